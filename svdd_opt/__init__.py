@@ -1,0 +1,55 @@
+"""Exact, fast Support Vector Data Description, with the tools to tune it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `svdd-opt --help` imports no scientific library.
+_HOMES = {
+    "SVDD": "models.svdd",
+    "OneClassSVM": "models.one_class_svm",
+    "LinearSVM": "models.linear_svm",
+    "Preprocessor": "models.preprocessing",
+    "with_preprocessing": "models.preprocessing",
+    "Kernel": "kernels",
+    "Hybrid": "kernels",
+    "TunedSVDD": "tuning.detector",
+    "load_model": "tuning.loading",
+    "save_model": "models.storage",
+    "evaluate": "tuning.evaluation",
+}
+__all__ = [
+    "SVDD",
+    "Hybrid",
+    "Kernel",
+    "LinearSVM",
+    "OneClassSVM",
+    "Preprocessor",
+    "TunedSVDD",
+    "evaluate",
+    "load_model",
+    "save_model",
+    "with_preprocessing",
+]
+
+if TYPE_CHECKING:
+    from svdd_opt.kernels import Hybrid, Kernel
+    from svdd_opt.models.linear_svm import LinearSVM
+    from svdd_opt.models.one_class_svm import OneClassSVM
+    from svdd_opt.models.preprocessing import Preprocessor, with_preprocessing
+    from svdd_opt.models.storage import save_model
+    from svdd_opt.models.svdd import SVDD
+    from svdd_opt.tuning.detector import TunedSVDD
+    from svdd_opt.tuning.evaluation import evaluate
+    from svdd_opt.tuning.loading import load_model
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'svdd_opt' has no attribute {name!r}")
+    return getattr(import_module(f"svdd_opt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

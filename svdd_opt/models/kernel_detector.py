@@ -1,0 +1,179 @@
+"""What SVDD and the one-class SVM share: kernel parameters, the call to the solver, and outlier scores."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from svdd_opt.checks import check_choice, check_count, check_number
+from svdd_opt.kernels import CODES, PARAMETERS, Hybrid
+from svdd_opt.models.storage import save_model
+from svdd_opt.solvers.duplicates import Groups
+from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram
+from svdd_opt.solvers.solve import Problem, Solution, solve
+
+MAX_DEGREE = 100
+_PART = "kernel__"
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of a fit: those with weight, equal ones merged."""
+
+    kept: np.ndarray  # positions in X of the rows with weight
+    groups: Groups
+    row_weights: np.ndarray  # per kept row
+    row_negative: np.ndarray
+    rows: Rows  # from here on, per group
+    weights: np.ndarray
+    negative: np.ndarray
+
+    @classmethod
+    def of(cls, X: Rows, negative: np.ndarray, weights: np.ndarray) -> "Training":
+        kept = weights.nonzero()[0]
+        if len(kept) < len(weights):
+            X, negative, weights = X[kept], negative[kept], weights[kept]
+        if negative.all():
+            raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
+        groups = Groups.singles(len(kept)) if sparse.issparse(X) else Groups.of(X, negative)
+        leaders = groups.leaders
+        rows = X[leaders] if sparse.issparse(X) else X.take(leaders, axis=0)
+        return cls(kept, groups, weights, negative, rows, groups.total(weights), negative[leaders])
+
+    def total_variance(self) -> float:
+        """scikit-learn's `n_features * X.var()`, over the normal rows and with their weights."""
+        shares = np.where(self.negative, 0.0, self.weights)
+        shares /= shares.sum()
+        features = self.rows.shape[1]
+        with np.errstate(all="ignore"):
+            if sparse.issparse(self.rows):
+                mean = (self.rows.T @ shares).sum() / features
+                return float((self.rows.multiply(self.rows).T @ shares).sum() - features * mean**2)
+            centred = self.rows - np.einsum("i,if->", shares, self.rows) / features
+            variance = float((np.einsum("if,if->i", centred, centred) * shares).sum())
+        if not variance < 1e300 or (variance < 1e-300 and np.ptp(centred[~self.negative]) > 0):
+            raise ValueError("The values are too large or too small to square. Rescale them, as Preprocessor does.")
+        return variance
+
+
+class KernelDetector(OutlierMixin, BaseEstimator):
+    """Base of the detectors that solve the shared dual. Subclasses give `fit`, `score_samples` and `offset_`."""
+
+    kernel: Any
+    gamma: float | str
+    degree: int
+    coef0: float
+    cache_size: float
+    max_iter: int
+    offset_: float
+
+    save = save_model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        if deep and (isinstance(self.kernel, Hybrid) or (isinstance(self.kernel, str) and "+" in self.kernel)):
+            params |= {_PART + key: value for key, value in Hybrid.of(self.kernel).settings().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn; `kernel__k2__gamma` and the like reach the parts of a hybrid kernel."""
+        parts = {key.removeprefix(_PART): params.pop(key) for key in list(params) if key.startswith(_PART + "k")}
+        super().set_params(**params)
+        if parts:
+            self.kernel = Hybrid.of(self.kernel).with_settings(parts)
+        return self
+
+    def _settle_kernel(self, training: Training) -> None:
+        """Set `terms_`, the built-in kernels with every parameter a number, and `gamma_`."""
+        terms = []
+        for part in () if callable(self.kernel) else Hybrid.of(self.kernel).parts:
+            gamma = self.gamma if part.gamma is None else part.gamma
+            if isinstance(gamma, str):
+                rule = check_choice("gamma", gamma, ("scale", "auto"))
+                gamma = 1 / ((training.total_variance() or 1.0) if rule == "scale" else training.rows.shape[1])
+                gamma = math.sqrt(gamma) if part.name == "laplacian" else gamma  # its distance is not squared
+            degree = self.degree if part.degree is None else part.degree
+            term = Term(
+                CODES[part.name],
+                check_number("gamma", gamma, at_least=0),
+                check_number("coef0", self.coef0 if part.coef0 is None else part.coef0),
+                check_count("degree", degree, 0, MAX_DEGREE) if "degree" in PARAMETERS[part.name] else 1,
+                float(part.weight),
+            )
+            terms.append(term)
+        self.terms_ = tuple(term for term in terms if term.weight)
+        if not self.terms_ and not callable(self.kernel):
+            raise ValueError(f"A hybrid kernel needs a part with a weight above zero, got {self.kernel!r}.")
+        gammas = tuple(term.gamma for term in terms)
+        self.gamma_: float | tuple[float, ...] | None = gammas[0] if len(gammas) == 1 else gammas or None
+
+    def _gram(self) -> Gram:
+        return BuiltInGram(self.terms_) if self.terms_ else TiledGram(self.kernel)
+
+    def _solve(self, problem: Problem, **options: Any) -> Solution:
+        max_iter = check_count("max_iter", self.max_iter, -1)
+        cache_bytes = 2**20 * check_number("cache_size", self.cache_size, above=0)
+        solution = solve(problem, max_steps=None if max_iter == -1 else max_iter, cache_bytes=cache_bytes, **options)
+        self.n_iter_ = max(solution.steps, 1)  # a start that is already optimal counts as one iteration
+        self.converged_ = solution.converged
+        self.kkt_violation_ = 2 * solution.gap
+        if not solution.converged:
+            warnings.warn(
+                f"The solver stopped after {solution.steps:,} steps with the optimality conditions violated by "
+                f"{self.kkt_violation_:.2g}. Scale the features, or raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return solution
+
+    def _support(self, training: Training, alpha: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """Set `support_` from the groups' multipliers, and return the multipliers of its rows."""
+        per_row = training.groups.share(alpha, limits)
+        support = per_row.nonzero()[0]
+        self.support_ = training.kept[support]
+        return per_row[support]
+
+    def _keep_training_scores(self, X: Rows, training: Training, group_scores: np.ndarray) -> None:
+        scores = np.empty(X.shape[0])
+        scores[training.kept] = training.groups.repeat(group_scores)
+        if len(training.kept) < len(scores):
+            unweighted = np.setdiff1d(np.arange(len(scores)), training.kept)
+            scores[unweighted] = self._scores(X[unweighted])
+        self.training_scores_ = self.offset_ - scores
+        self.score_scale_ = float(np.abs(self.offset_ - group_scores).max()) or 1.0
+
+    def _scores(self, X: Rows) -> np.ndarray:
+        """`score_samples` of rows that are already checked."""
+        raise NotImplementedError
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """`score_samples` minus `offset_`: negative outside the boundary."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """+1 for a normal row, -1 for an anomaly. A row on the boundary is normal."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
+        return self.fit(X, y, **options).predict(X)  # the inherited method drops y, and with it the negatives
+
+    def outlier_scores(self, X: Any) -> np.ndarray:
+        """Scores that rise with outlierness and are 0 on the boundary; `training_scores_` has the training rows'."""
+        return -self.decision_function(X)
+
+    def normalized_scores(self, X: Any) -> np.ndarray:
+        """Outlier scores mapped to [0, 1] in the same order, with the boundary at 0.5."""
+        return 0.5 + np.arctan(self.outlier_scores(X) / (self.score_scale_ / 4)) / np.pi
+
+    def classify(self, X: Any, threshold: float = 0.5) -> np.ndarray:
+        """-1 where the normalised score is above `threshold`, else +1."""
+        threshold = check_number("threshold", threshold, at_least=0, at_most=1)
+        return np.where(self.normalized_scores(X) > threshold, -1, 1)

@@ -1,0 +1,155 @@
+"""Support Vector Data Description (Tax and Duin 2004)."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from svdd_opt.checks import check_number
+from svdd_opt.kernels import LINEAR
+from svdd_opt.models.inputs import checked_rows, checked_weights, negative_rows
+from svdd_opt.models.kernel_detector import KernelDetector, Training
+from svdd_opt.solvers.gram import BuiltInGram
+from svdd_opt.solvers.solve import Problem
+
+
+class SVDD(KernelDetector):
+    """The smallest sphere in feature space that holds the normal rows and excludes the negative examples.
+
+    Its centre is sum_i a_i phi(x_i), where `a` minimises a'Ka - diag(K)'a with sum(a) = 1, 0 <= a_i <= C w_i for
+    normal rows and -C_negative w_i <= a_i <= 0 for negatives.
+
+    Parameters
+    ----------
+    kernel : "linear", "gaussian" ("rbf"), "polynomial" ("poly"), "sigmoid", "laplacian", names joined by "+",
+        a `Hybrid`, or a callable (A, B) -> matrix (len(A), len(B)).
+    gamma : a number, "scale" for 1 / (n_features X.var()), or "auto" for 1 / n_features. The Laplacian kernel takes
+        the square root of those two.
+    degree, coef0 : of the polynomial kernel; `coef0` also of the sigmoid kernel.
+    nu : the largest share of the normal rows that may lie outside, in (0, 1].
+    C : replaces `nu` when given: C = 1 / (nu n).
+    C_negative : the cost of a negative example; by default C.
+    solver : "auto", or the name of an installed qpsolvers back end, which then solves the dense dual.
+    cache_size : MiB for the largest kernel block that "auto" may hold.
+    max_iter : SMO steps before a `ConvergenceWarning`; -1 means 10 million plus 100 a row.
+
+    Attributes
+    ----------
+    radius_ : float
+    support_, support_vectors_, dual_coef_ : shapes (m,), (m, n_features), (m,). `dual_coef_` is signed and sums to 1.
+    gamma_, C_ : the values used; `gamma_` has one per part for a hybrid.
+    kkt_violation_ : the largest violation of the optimality conditions over all rows, in squared distance.
+    n_iter_, converged_ : SMO steps, and whether they met the tolerance.
+    training_scores_ : `outlier_scores` of the training rows, shape (n,).
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "gaussian",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        nu: float = 0.1,
+        C: float | None = None,
+        C_negative: float | None = None,
+        solver: str = "auto",
+        cache_size: float = 400,
+        max_iter: int = -1,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.nu = nu
+        self.C = C
+        self.C_negative = C_negative
+        self.solver = solver
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to X (n, n_features). `y == -1` marks a negative example; a weight acts like repeating its row."""
+        X = checked_rows(self, X, reset=True)
+        training = Training.of(X, negative_rows(y, len(X)), checked_weights(sample_weight, len(X)))
+        self.C_, negative_cost = self._costs(float(training.weights[~training.negative].sum()))
+        self._settle_kernel(training)
+
+        # A linear sphere moves with the data, and centring keeps far-off data from cancelling in x.y.
+        linear = bool(self.terms_) and all(term.code == LINEAR for term in self.terms_)
+        self.origin_ = training.rows.mean(axis=0) if linear else None
+        rows, gram = self._centred(training.rows), self._gram()
+
+        lower = np.where(training.negative, -negative_cost * training.weights, 0.0)
+        never_reached = 2 - lower.sum()
+        upper = np.where(training.negative, 0.0, np.minimum(self.C_ * training.weights, never_reached))
+        problem = Problem(gram, rows, gram.diagonal(rows), True, lower, upper)
+        solution = self._solve(problem, solver=self.solver)
+
+        point = solution.point
+        limits = np.where(training.row_negative, negative_cost, self.C_) * training.row_weights
+        self.dual_coef_ = self._support(training, point.alpha, np.minimum(limits, never_reached))
+        self.support_vectors_ = X[self.support_]
+        self.center_norm_ = float((point.alpha * problem.sums(point)).sum())  # the centre's squared length, a'Ka
+        squared_radius = self.center_norm_ - 2 * solution.level
+        self.radius_ = math.sqrt(max(squared_radius, 0.0))
+        # The allowance keeps rows on the sphere from flipping with rounding.
+        self._set_scores(X, training, 2 * point.slope - self.center_norm_, -squared_radius - 4 * solution.tolerance)
+        return self
+
+    def _set_scores(self, X: np.ndarray, training: Training, group_scores: np.ndarray, offset: float) -> None:
+        self.offset_ = offset
+        self._keep_training_scores(X, training, group_scores)
+
+    def _costs(self, normal_weight: float) -> tuple[float, float]:
+        if self.C is None:
+            cost = 1 / (check_number("nu", self.nu, above=0, at_most=1) * normal_weight)
+        else:
+            cost = check_number("C", self.C, above=0)
+            if cost * normal_weight < 1 - 1e-12:
+                raise ValueError(
+                    f"C must be at least 1/n = {1 / normal_weight:.6g} for {normal_weight:g} normal rows, got {cost:g}. "
+                    "Raise C, or give nu in (0, 1], which is always feasible."
+                )
+        return cost, cost if self.C_negative is None else check_number("C_negative", self.C_negative, at_least=0)
+
+    def _centred(self, X: np.ndarray) -> np.ndarray:
+        return X if self.origin_ is None else X - self.origin_
+
+    def _squared_distances(self, X: np.ndarray) -> np.ndarray:
+        X, gram = self._centred(X), self._gram()
+        sums = gram.sums(X, self._centred(self.support_vectors_), self.dual_coef_)
+        with np.errstate(invalid="ignore", over="ignore"):
+            squared = gram.diagonal(X) - 2 * sums + self.center_norm_
+        return np.where(np.isfinite(squared), squared, np.inf)  # a row that overflows the kernel is far away
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        return -self._squared_distances(X)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Minus the squared distance to the centre: higher is more normal."""
+        return self._scores(checked_rows(self, X, reset=False))
+
+    def distance(self, X: Any) -> np.ndarray:
+        """The distance to the centre in feature space; compare it with `radius_`."""
+        return np.sqrt(np.maximum(self._squared_distances(checked_rows(self, X, reset=False)), 0.0))
+
+
+class RankingSVDD(SVDD):
+    """SVDD whose score is log sum_i a_i k(x, x_i), for kernels that decay with distance.
+
+    Distances to the centre all round to one value far from the data; this score has their order and keeps it at any
+    distance. With other kernels, or with negative examples, it is SVDD's own score.
+    """
+
+    def _set_scores(self, X: np.ndarray, training: Training, group_scores: np.ndarray, offset: float) -> None:
+        self.logarithmic_ = self._gram().decays and bool(self.dual_coef_.min() > 0)
+        if self.logarithmic_:
+            constant = self.center_norm_ + sum(term.weight for term in self.terms_)
+            group_scores = np.log(np.maximum((group_scores + constant) / 2, 1e-300))
+            offset = math.log(max((offset + constant) / 2, 1e-300))
+        super()._set_scores(X, training, group_scores, offset)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        if not self.logarithmic_:
+            return super()._scores(X)
+        return BuiltInGram(self.terms_).log_sums(X, self.support_vectors_, self.dual_coef_)

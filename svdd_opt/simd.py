@@ -1,0 +1,205 @@
+"""`Lanes`, a numba type for a short vector of doubles that lives in registers, and the jit decorators.
+
+The hot loops need a product, an exponential and a sum fused in registers, and an argmax. LLVM's automatic
+vectoriser does neither, so they are written on this type. Every operation acts on each lane alone, hence a row's
+result does not depend on its neighbours or on `WIDTH`. A number beside a `Lanes` value is spread over all lanes.
+"""
+
+import hashlib
+import math
+import operator
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# Several machine registers a value, so that the arithmetic units always have independent work.
+WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 8
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+_LANE_INDEX = ir.IntType(32)
+
+Lanes = Any  # annotation for values of the type below, which exist only inside compiled code
+
+inlined = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use, release the GIL, and keep the machine code on disk."""
+    # numba's cache watches only the function's own file. The name makes it watch the inlined files too.
+    sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "kernels.py"))
+    function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:8]
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:  # neither the package's folder nor the user's cache folder is writable
+        return dispatcher
+    return dispatcher
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _spread(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """The arguments as vectors."""
+    vectors = []
+    for kind, value in zip(signature.args, values, strict=True):
+        if kind != _LANES:
+            number = context.cast(builder, value, kind, types.float64)
+            first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, _LANE_INDEX(0))
+            value = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_LANE_INDEX, WIDTH), None))
+        vectors.append(value)
+    return vectors
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, values: emit(builder, *_spread(context, builder, signature, values))
+
+
+def _llvm(name: str, returns: Any = _VECTOR) -> Callable[..., Any]:
+    def emit(builder: Any, *vectors: Any) -> Any:
+        kind = ir.FunctionType(returns, [_VECTOR] * len(vectors))
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), vectors)
+
+    return emit
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    type_callable(symbol)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
+    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+        lower_builtin(symbol, *kinds)(_lowering(lambda builder, a, b: getattr(builder, instruction)(a, b)))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _place(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+    """The address of an array's element, and the vector type stored there."""
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    stored = ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
+    return builder.bitcast(builder.gep(data, [values[1]]), stored.as_pointer()), stored
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """`array.flat[start : start + WIDTH]` of a C-ordered float64 or float32 array, unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, stored = _place(context, builder, signature, values)
+        return builder.fpext(builder.load(address, align=4, typ=stored), _VECTOR)
+
+    return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """`array.flat[start : start + WIDTH] = value`, unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, stored = _place(context, builder, signature, values)
+        builder.store(builder.fptrunc(values[2], stored), address, align=4)
+
+    return types.void(array, types.intp, value), emit
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    return _LANES(number), _lowering(lambda builder, vector: vector)
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    return _LANES(), _lowering(lambda builder: ir.Constant(_VECTOR, [float(lane) for lane in range(WIDTH)]))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a b + c."""
+    return _LANES(a, b, c), _lowering(_llvm("fmuladd"))
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    return _LANES(a), _lowering(_llvm("sqrt"))
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where a < b, else `otherwise`."""
+    emit = _lowering(lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered("<", a, b), yes, no))
+    return _LANES(a, b, then, otherwise), emit
+
+
+@intrinsic
+def smallest(_: Any, a: Any) -> Any:
+    """The least lane, as a number. No lane may be NaN."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        for shift in (2**power for power in range(int(math.log2(WIDTH)))):
+            partners = ir.Constant(ir.VectorType(_LANE_INDEX, WIDTH), [lane ^ shift for lane in range(WIDTH)])
+            other = builder.shuffle_vector(vector, vector, partners)
+            vector = builder.select(builder.fcmp_ordered("<", vector, other), vector, other)
+        return builder.extract_element(vector, _LANE_INDEX(0))
+
+    return types.float64(a), _lowering(emit)
+
+
+@intrinsic
+def _add_to_exponent(_: Any, value: Any, low_bits: Any) -> Any:
+    def emit(builder: Any, value: Any, low_bits: Any) -> Any:
+        exponent = builder.shl(builder.bitcast(low_bits, _BITS), ir.Constant(_BITS, [52] * WIDTH))
+        return builder.bitcast(builder.add(builder.bitcast(value, _BITS), exponent), _VECTOR)
+
+    return _LANES(value, low_bits), _lowering(emit)
+
+
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the lowest bits
+_LN2 = math.log(2)
+_LN2_REST = 2.3190468138462996e-17  # ln 2 minus its nearest double
+_TAYLOR = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """exp(x) for x <= 0, to two units in the last place. Zero below -600, so no slow subnormal number follows."""
+    rounded = fma(x, 1 / _LN2, _ROUNDER)
+    power = rounded - _ROUNDER
+    rest = fma(power, -_LN2_REST, fma(power, -_LN2, x))
+    square, even, odd = rest * rest, spread(_TAYLOR[0]), spread(_TAYLOR[1])
+    for term in range(2, 12, 2):  # two short chains wait less on each other than one long chain
+        even, odd = fma(even, square, _TAYLOR[term]), fma(odd, square, _TAYLOR[term + 1])
+    series = fma(fma(even, rest, odd), rest, 1.0)
+    return if_less(x, -600.0, 0.0, _add_to_exponent(series, rounded))
+
+
+@inlined
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    return if_less(b, a, a, b)
+
+
+@inlined
+def aligned(size: int) -> np.ndarray:
+    """An empty array that starts on a cache line; loads that straddle two lines cost double."""
+    buffer = np.empty(size + 8)
+    start = (8 - np.int64(buffer.ctypes.data) // 8 % 8) % 8
+    return buffer[start : start + size]
+
+
+def padded(count: int) -> int:
+    """`count` rounded up to whole `Lanes`."""
+    return -(-count // WIDTH) * WIDTH

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the dual problem, its solvers, and kernel sums."""

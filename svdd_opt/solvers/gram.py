@@ -1,0 +1,170 @@
+"""Kernel matrices and kernel sums: the one door through which solvers and models reach a kernel."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from svdd_opt.kernels import LINEAR, SQUARED_DISTANCE
+from svdd_opt.simd import WIDTH, padded
+from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, apply_formula, sweep
+from svdd_opt.threads import thread_map
+
+Rows = Any  # a C-ordered float64 array (n, d); for a TiledGram, whatever its function takes
+
+_WORK_PER_TASK = 4_000_000  # about 0.1 ms; a smaller task costs more to hand over than to do
+_WORK_PER_PAIR = 12  # the formula's cost, counted in features
+_TILE_VALUES = 2**21
+_NO_COEFFICIENTS = np.empty(0)
+
+
+class Term(NamedTuple):
+    """One built-in kernel with every parameter settled."""
+
+    code: int
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 1
+    weight: float = 1.0
+
+    def on_pairs(self, pairs: np.ndarray) -> np.ndarray:
+        """Weighted kernel values from dot products or squared distances."""
+        values = np.zeros(padded(pairs.size))
+        values[: pairs.size] = pairs.ravel()
+        apply_formula(self.code, self.gamma, self.coef0, self.degree, values)
+        return self.weight * values[: pairs.size].reshape(pairs.shape)
+
+
+class Gram(Protocol):
+    decays: bool  # whether the kernel is known to be positive and to fall with distance
+
+    def block(self, A: Rows, dtype: type = np.float64) -> np.ndarray:
+        """k(A, A), its columns padded to whole lanes by finite values."""
+
+    def sums(self, A: Rows, B: Rows, coefficients: np.ndarray) -> np.ndarray:
+        """k(A, B) @ coefficients, without holding k(A, B)."""
+
+    def diagonal(self, A: Rows) -> np.ndarray:
+        """k(a, a) for each row."""
+
+
+def _run(
+    mode: int, term: Term, A: np.ndarray, B: np.ndarray, coefficients: np.ndarray, dtype: type = np.float64
+) -> np.ndarray:
+    if A.shape[1] != B.shape[1] or (mode != MATRIX and coefficients.shape != (len(B),)):  # the loops check nothing
+        raise ValueError(f"Rows {A.shape}, rows {B.shape} and coefficients {coefficients.shape} do not fit together.")
+    count = len(A)
+    shape = (len(B) if mode == MATRIX else 1, padded(count))
+    buffer = np.empty(shape[0] * shape[1] + 16, dtype)
+    offset = -buffer.ctypes.data % 64 // buffer.itemsize if mode == MATRIX else 0  # SMO reads whole cache lines
+    out = buffer[offset : offset + shape[0] * shape[1]].reshape(shape)
+    arguments = (mode, term.code, term.gamma, term.coef0, term.degree, A, B, coefficients, out)
+    work = count * len(B) * (A.shape[1] + _WORK_PER_PAIR)
+    if work < 3 * _WORK_PER_TASK:
+        sweep(*arguments, 0, count)
+    else:
+        # Many tasks balance the cores and let Ctrl-C through between them.
+        tasks = max(min(work // _WORK_PER_TASK, 16), work // (500 * _WORK_PER_TASK))
+        step = max(WIDTH, padded(count // tasks))
+        thread_map(lambda start: sweep(*arguments, start, min(start + step, count)), range(0, count, step))
+    return out
+
+
+def as_rows(A: np.ndarray) -> np.ndarray:
+    """The one array type that the loops are compiled for; any other would compile them again."""
+    return A if A.flags.carray and A.dtype == np.float64 else np.array(A, dtype=np.float64, order="C")
+
+
+def pairwise(term: Term, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """The matrix (len(A), len(B)) of one unweighted term."""
+    return _run(MATRIX, term, as_rows(B), as_rows(A), _NO_COEFFICIENTS)[:, : len(B)]
+
+
+def product(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """A @ B. Unlike BLAS, it gives a row the same bits whatever the other rows and the thread count."""
+    return pairwise(Term(LINEAR), A, B.T)
+
+
+def _squared_norms(A: Rows) -> np.ndarray:
+    return np.einsum("ij,ij->i", A, A) if isinstance(A, np.ndarray) else np.asarray(A.multiply(A).sum(axis=1)).ravel()
+
+
+class BuiltInGram:
+    """A weighted sum of built-in kernels on dense rows, on all cores."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.terms = terms
+        self.decays = all(term.code > SQUARED_DISTANCE for term in terms)
+
+    def block(self, A: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        first, *others = self.terms
+        total = _run(MATRIX, first, A, A, _NO_COEFFICIENTS, dtype)
+        if first.weight != 1:
+            total *= first.weight
+        for term in others:
+            for start in range(0, len(A), 512):  # in strips, so that a second block is never held
+                strip = slice(start, start + 512)
+                total[strip] += term.weight * _run(MATRIX, term, A, A[strip], _NO_COEFFICIENTS)
+        return total
+
+    def sums(self, A: np.ndarray, B: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(A))
+        for term in self.terms:
+            rows, weights = B, term.weight * coefficients
+            if term.code == LINEAR:  # the sum collapses to one row
+                rows, weights = np.einsum("j,jf->f", weights, B)[None], np.ones(1)
+            total += _run(SUM, term, A, rows, weights)[0, : len(A)]
+        return total
+
+    def log_sums(self, A: np.ndarray, B: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """The logarithm of `sums`, exact where they underflow. For positive coefficients and decaying kernels."""
+        logs = [_run(LOG_SUM, term, A, B, term.weight * coefficients)[0, : len(A)] for term in self.terms]
+        return logs[0] if len(logs) == 1 else np.logaddexp.reduce(logs)
+
+    def diagonal(self, A: Rows) -> np.ndarray:
+        total = np.zeros(A.shape[0])
+        for term in self.terms:
+            total += term.weight if term.code > SQUARED_DISTANCE else term.on_pairs(_squared_norms(A))
+        return total
+
+    def sparse_matrix(self, A: Rows, B: Rows) -> np.ndarray:
+        """k(A, B) for sparse rows that are too wide to make dense."""
+        products = (sparse.csr_array(A) @ sparse.csr_array(B).T).toarray()
+        distances = np.maximum(_squared_norms(A)[:, None] + _squared_norms(B) - 2 * products, 0)
+        values = [term.on_pairs(distances if term.code >= SQUARED_DISTANCE else products) for term in self.terms]
+        return np.sum(values, axis=0)
+
+
+class TiledGram:
+    """Any function (A, B) -> k(A, B), called on tiles of bounded size."""
+
+    decays = False
+
+    def __init__(self, function: Callable[[Rows, Rows], Any]) -> None:
+        self.function = function
+
+    def _matrix(self, A: Rows, B: Rows) -> np.ndarray:
+        values = self.function(A, B)
+        values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+        if values.shape != (A.shape[0], B.shape[0]):
+            raise ValueError(
+                f"A callable kernel takes two sets of rows and returns one value per pair: "
+                f"expected shape {(A.shape[0], B.shape[0])}, got {values.shape}."
+            )
+        return values
+
+    def block(self, A: Rows, dtype: type = np.float64) -> np.ndarray:
+        count = A.shape[0]
+        block = np.zeros((count, padded(count)), dtype)
+        block[:, :count] = self._matrix(A, A)
+        return block
+
+    def sums(self, A: Rows, B: Rows, coefficients: np.ndarray) -> np.ndarray:
+        step = max(1, _TILE_VALUES // max(1, B.shape[0]))
+        tiles = (self._matrix(A[start : start + step], B) for start in range(0, A.shape[0], step))
+        return np.concatenate([np.einsum("ij,j->i", tile, coefficients) for tile in tiles])
+
+    def diagonal(self, A: Rows) -> np.ndarray:
+        tiles = (A[start : start + 64] for start in range(0, A.shape[0], 64))
+        return np.concatenate([self._matrix(tile, tile).diagonal() for tile in tiles])

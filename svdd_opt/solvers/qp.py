@@ -1,0 +1,84 @@
+"""The dual as a dense QP, through qpsolvers."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from svdd_opt.checks import check_choice
+from svdd_opt.solvers.dual import Point
+
+DEFAULT_BACKEND = "piqp"
+MAX_DENSE_ROWS = 10_000
+
+_TIGHT = {"piqp": {"eps_abs": 1e-12, "eps_rel": 1e-13, "eps_duality_gap_abs": 1e-13, "eps_duality_gap_rel": 1e-13}}
+
+
+def check_backend(name: Any) -> str:
+    import qpsolvers
+
+    return check_choice("solver", name, ["auto", *qpsolvers.available_solvers])
+
+
+def solve_qp(backend: str, options: dict[str, Any] | None = None, **problem: Any) -> np.ndarray | None:
+    """The minimiser of a `qpsolvers.Problem`, or None where the back end finds none."""
+    import qpsolvers  # slow to import, and most fits never need it
+
+    try:
+        solution = qpsolvers.solve_problem(qpsolvers.Problem(**problem), solver=backend, **(options or {}))
+    except Exception:  # each back end raises classes of its own
+        return None
+    return solution.x if solution.found and np.isfinite(solution.x).all() else None
+
+
+def _centred(K: np.ndarray) -> np.ndarray:
+    """K as it acts on steps that keep the sum of the multipliers."""
+    means = K.mean(axis=0)
+    return K - means - means[:, None] + means.mean()
+
+
+def is_convex(K: np.ndarray) -> bool:
+    eigenvalues = np.linalg.eigvalsh(_centred(K))
+    return bool(eigenvalues[0] >= -1e-10 * eigenvalues[-1] - 1e-14 * len(K) * np.abs(K).max())
+
+
+def minimise(K: np.ndarray, point: Point, backend: str) -> np.ndarray | None:
+    """The best multipliers with the same sum as `point`'s, for its (n, n) block K; None if the back end fails."""
+    count = len(K)
+    # Back ends have absolute tolerances, so they get a step of about unit size under a matrix of about unit size.
+    P = _centred(K)
+    curvature = np.abs(P.diagonal()).mean() or 1.0
+    unit = min((point.upper - point.lower).mean(), np.abs(point.alpha).max() or np.inf)
+    P /= curvature
+    q = (point.slope - point.slope.mean()) / (curvature * unit)
+    down, up = (point.lower - point.alpha) / unit, (point.upper - point.alpha) / unit
+    step = solve_qp(backend, _TIGHT.get(backend), P=P, q=q, A=np.ones((1, count)), b=np.zeros(1), lb=down, ub=up)
+    if step is None:
+        return None
+
+    # Interior-point methods stop just short of a bound. A row belongs on it if its slope pushes harder than that.
+    step = np.clip(step, down, up)
+    push = np.einsum("ij,j->i", P, step) + q
+    push -= push[np.minimum(step - down, up - step).argmax()]
+    at_lower, at_upper = step - down < np.minimum(push, 1e-4), up - step < np.minimum(-push, 1e-4)
+    alpha = np.where(at_lower, point.lower, np.where(at_upper, point.upper, point.alpha + unit * step))
+    alpha = np.clip(alpha, point.lower, point.upper)
+
+    # Restore the sum, from the free rows if they have the room.
+    missing = point.alpha.sum() - alpha.sum()
+    if abs(missing) > 1e-15:
+        room = point.upper - alpha if missing > 0 else alpha - point.lower
+        inner_room = np.minimum(point.upper - alpha, alpha - point.lower)
+        room = inner_room if inner_room.sum() > abs(missing) else room
+        alpha += missing * room / room.sum()
+    return alpha
+
+
+def minimise_whole(K: np.ndarray, point: Point, backend: str) -> np.ndarray:
+    """`minimise` for a back end that the user chose: a failure is an error."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # sparse back ends complain about the dense matrix that we must give them
+        alpha = minimise(K, point, backend)
+    if alpha is None:
+        raise RuntimeError(f"The {backend} back end found no solution. Use solver='auto' or another back end.")
+    return alpha

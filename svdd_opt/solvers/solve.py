@@ -1,0 +1,132 @@
+"""Solving the dual: a start near the answer, descent, and a check of the optimality conditions on every row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svdd_opt.solvers import qp
+from svdd_opt.solvers.dual import Point, fill
+from svdd_opt.solvers.gram import Gram, Rows
+from svdd_opt.solvers.working_sets import Descent
+
+RELATIVE_TOLERANCE = 1e-8
+_START_TOLERANCE = 1e-4  # for a sample that only ranks the rows
+_ROWS_WORTH_A_SAMPLE = 2500
+_RANKING_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The dual of `dual.py` over `rows`, which come in random order. p is diag(K) for a sphere, 0 for a plane."""
+
+    gram: Gram
+    rows: Rows
+    diagonal: np.ndarray
+    sphere: bool
+    lower: np.ndarray
+    upper: np.ndarray
+
+    def slope(self, support: Rows, coefficients: np.ndarray) -> np.ndarray:
+        sums = self.gram.sums(self.rows, support, coefficients)
+        return sums - self.diagonal / 2 if self.sphere else sums
+
+    def point(self, alpha: np.ndarray) -> Point:
+        support = alpha.nonzero()[0]
+        slope = self.slope(self.rows[support], alpha[support])
+        if not np.isfinite(slope).all():
+            raise ValueError("The kernel's values overflow on these rows. Scale the data, or lower gamma or degree.")
+        return Point(alpha, slope, self.lower, self.upper)
+
+    def sums(self, point: Point) -> np.ndarray:
+        """K alpha."""
+        return point.slope + self.diagonal / 2 if self.sphere else point.slope
+
+    def tolerance(self, point: Point, relative: float, at_most: float = np.inf) -> float:
+        """The gap to accept: a share of a typical squared distance to the centre, but no less than rounding."""
+        sums, size = self.sums(point), np.abs(self.diagonal)
+        distances = np.abs(self.diagonal[:101] - 2 * sums[:101] + (point.alpha * sums).sum())
+        typical_distance, typical_size = np.sort([distances, size[:101]])[:, len(distances) // 2]
+        boundary_size = size.max(where=point.free(), initial=typical_size)
+        rounding = boundary_size + np.sqrt(boundary_size) * (np.abs(point.alpha) * np.sqrt(size)).sum()
+        return float(max(min(relative * min(typical_distance, typical_size) / 2, at_most), 4e-15 * rounding))
+
+
+@dataclass(frozen=True)
+class Solution:
+    point: Point
+    level: float
+    gap: float
+    tolerance: float
+    steps: int
+
+    @property
+    def converged(self) -> bool:
+        return self.gap <= self.tolerance
+
+
+def _start(problem: Problem, descent: Descent) -> np.ndarray:
+    """Put the rows that a model of a sample finds farthest at their upper bound."""
+    count = len(problem.upper)
+    head = slice(count // 5)
+    if count >= _ROWS_WORTH_A_SAMPLE and problem.upper[head].any():
+        factor = problem.upper.sum() / problem.upper[head].sum()
+        sample = replace(
+            problem,
+            rows=problem.rows[head],
+            diagonal=problem.diagonal[head],
+            lower=factor * problem.lower[head],
+            upper=factor * problem.upper[head],
+        )
+        point = sample.point(_start(sample, descent))
+        descent.run(sample.rows, point, sample.tolerance(point, _START_TOLERANCE))
+        support = point.alpha.nonzero()[0]
+        weights = point.alpha[support]
+    else:
+        support = problem.upper.nonzero()[0][:_RANKING_ROWS]
+        weights = np.full(len(support), 1 / len(support))
+    return fill(problem.slope(problem.rows[support], weights).argsort(), problem.upper)
+
+
+def _dense_start(problem: Problem, backend: str) -> np.ndarray:
+    count = len(problem.upper)
+    qp.check_backend(backend)
+    if count > qp.MAX_DENSE_ROWS:
+        raise ValueError(
+            f"solver={backend!r} holds the whole kernel matrix and takes at most {qp.MAX_DENSE_ROWS:,} distinct rows, "
+            f"got {count:,}. solver='auto' gives the same model at any size."
+        )
+    point = problem.point(problem.upper / problem.upper.sum())
+    K = problem.gram.block(problem.rows)[:, :count]
+    if not qp.is_convex(K):
+        raise ValueError(
+            f"The kernel matrix is indefinite on these rows, so the dual is not convex and solver={backend!r} cannot "
+            "solve it. solver='auto' finds a point that meets the optimality conditions; or choose another kernel."
+        )
+    return qp.minimise_whole(K, point, backend)
+
+
+def solve(
+    problem: Problem,
+    *,
+    solver: str = "auto",
+    max_gap: float = np.inf,
+    max_steps: int | None = None,
+    cache_bytes: float = 200e6,
+    shrinking: bool = True,
+) -> Solution:
+    """Solve to `RELATIVE_TOLERANCE`, or to `max_gap` if that is tighter.
+
+    A dense back end's answer goes through the same descent, which usually only confirms it.
+    """
+    if max_steps is None:
+        max_steps = 10_000_000 + 100 * len(problem.upper)
+    descent = Descent(problem.gram, problem.rows, max_steps, cache_bytes, shrinking)
+    point = problem.point(_start(problem, descent) if solver == "auto" else _dense_start(problem, solver))
+    stuck = False
+    while True:  # the tolerance follows the solution, so it may tighten on the way
+        survey, tolerance = point.survey(), problem.tolerance(point, RELATIVE_TOLERANCE, max_gap)
+        if survey.gap <= tolerance or stuck:
+            return Solution(point, survey.level, survey.gap, tolerance, descent.steps)
+        steps_before = descent.steps
+        descent.run(problem.rows, point, 0.9 * tolerance)
+        stuck = descent.steps == steps_before

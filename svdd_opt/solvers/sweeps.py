@@ -1,0 +1,99 @@
+"""The compiled loops over pairs of rows.
+
+`WIDTH` rows of A sit transposed in a panel, one per lane, and meet four rows of B at a time. Distances come from
+differences, not from |x|^2 + |y|^2 - 2 x.y, so they are exact for equal rows and for data far from the origin.
+"""
+
+import math
+
+import numpy as np
+
+from svdd_opt.kernels import SQUARED_DISTANCE, formula, log_formula
+from svdd_opt.simd import WIDTH, Lanes, aligned, compiled, exp, fma, inlined, load, maximum, spread, store
+
+MATRIX, SUM, LOG_SUM = range(3)
+_LOWEST = -1e300  # stands for log 0 where -inf would give inf - inf
+
+
+@inlined
+def _pairs(panel: np.ndarray, B: np.ndarray, j: int, distances: bool) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Squared distances or dot products of the panel with rows j to j + 3 of B; the last row repeats at the end."""
+    last = B.shape[0] - 1
+    j0, j1, j2, j3 = np.uintp(j), np.uintp(min(j + 1, last)), np.uintp(min(j + 2, last)), np.uintp(min(j + 3, last))
+    p0 = p1 = p2 = p3 = spread(0.0)
+    if distances:
+        for feature in range(B.shape[1]):
+            a = load(panel, feature * WIDTH)
+            d0, d1, d2, d3 = a - B[j0, feature], a - B[j1, feature], a - B[j2, feature], a - B[j3, feature]
+            p0, p1, p2, p3 = fma(d0, d0, p0), fma(d1, d1, p1), fma(d2, d2, p2), fma(d3, d3, p3)
+    else:
+        for feature in range(B.shape[1]):
+            a = load(panel, feature * WIDTH)
+            p0, p1 = fma(a, B[j0, feature], p0), fma(a, B[j1, feature], p1)
+            p2, p3 = fma(a, B[j2, feature], p2), fma(a, B[j3, feature], p3)
+    return p0, p1, p2, p3
+
+
+@compiled
+def sweep(
+    mode: int,
+    code: int,
+    gamma: float,
+    coef0: float,
+    degree: int,
+    A: np.ndarray,
+    B: np.ndarray,
+    coefficients: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """For rows i in start..stop of A (n, d) and all rows j of B (m, d), write to `out`, which is padded to whole lanes:
+
+    MATRIX   out[j, i] = k(a_i, b_j)
+    SUM      out[0, i] = sum_j c_j k(a_i, b_j)
+    LOG_SUM  out[0, i] = log sum_j c_j k(a_i, b_j), without underflow; for c > 0 and a kernel that decays
+    """
+    features, count, stride = A.shape[1], B.shape[0], out.shape[1]
+    panel = aligned(max(features, 2) * WIDTH)
+    for first in range(start, stop, WIDTH):
+        for lane in range(WIDTH):
+            row = np.uintp(min(first + lane, stop - 1))
+            for feature in range(features):
+                panel[np.uintp(feature * WIDTH + lane)] = A[row, feature]
+        total, shift = spread(0.0), spread(_LOWEST)
+        for j in range(0, count, 4):
+            p0, p1, p2, p3 = _pairs(panel, B, j, code >= SQUARED_DISTANCE)
+            if mode == LOG_SUM:
+                p0, p1 = log_formula(code, p0, gamma), log_formula(code, p1, gamma)
+                p2, p3 = log_formula(code, p2, gamma), log_formula(code, p3, gamma)
+                peak = maximum(maximum(maximum(p0, p1), maximum(p2, p3)), shift)
+                total, shift = total * exp(shift - peak), peak
+                k0, k1, k2, k3 = exp(p0 - peak), exp(p1 - peak), exp(p2 - peak), exp(p3 - peak)
+            else:
+                k0, k1 = formula(code, p0, gamma, coef0, degree), formula(code, p1, gamma, coef0, degree)
+                k2, k3 = formula(code, p2, gamma, coef0, degree), formula(code, p3, gamma, coef0, degree)
+            if mode == MATRIX:
+                store(out, j * stride + first, k0)
+                store(out, min(j + 1, count - 1) * stride + first, k1)
+                store(out, min(j + 2, count - 1) * stride + first, k2)
+                store(out, min(j + 3, count - 1) * stride + first, k3)
+            else:
+                total = fma(k0, coefficients[j], total)
+                total = fma(k1, coefficients[j + 1] if j + 1 < count else 0.0, total)
+                total = fma(k2, coefficients[j + 2] if j + 2 < count else 0.0, total)
+                total = fma(k3, coefficients[j + 3] if j + 3 < count else 0.0, total)
+        if mode == SUM:
+            store(out, first, total)
+        elif mode == LOG_SUM:
+            store(panel, 0, total)
+            store(panel, WIDTH, shift)
+            for lane in range(WIDTH):
+                out[0, first + lane] = math.log(panel[lane]) + panel[WIDTH + lane]
+
+
+@compiled
+def apply_formula(code: int, gamma: float, coef0: float, degree: int, pairs: np.ndarray) -> None:
+    """Turn dot products or squared distances, padded to whole lanes, into kernel values in place."""
+    for start in range(0, pairs.size, WIDTH):
+        store(pairs, start, formula(code, load(pairs, start), gamma, coef0, degree))

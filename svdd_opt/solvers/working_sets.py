@@ -1,0 +1,135 @@
+"""Descent on the dual by working sets within working sets, down to dense blocks for SMO and qpsolvers."""
+
+import math
+
+import numpy as np
+
+from svdd_opt.solvers import qp
+from svdd_opt.solvers.dual import Point, Survey
+from svdd_opt.solvers.gram import Gram, Rows
+from svdd_opt.solvers.smo import smo
+
+_SPARE_ROWS = 128  # candidates of each kind in even the smallest working set
+_SHRINK = 6  # a nested working set holds about one row in this many
+_LOOSE = 0.05  # while the support is still changing, a round only cuts the gap to this share
+_FLOAT32_ROWS = 900  # larger blocks leave the processor's cache, and SMO then waits on memory
+_MAX_FINISH_ROWS = 2000
+
+
+def _least(keys: np.ndarray, count: int) -> np.ndarray:
+    """A mask of the `count` least keys. Not argpartition: its choice among ties depends on the processor."""
+    last = np.partition(keys, count - 1)[count - 1]
+    mask = keys <= last
+    surplus = np.count_nonzero(mask) - count
+    if surplus:
+        mask[(keys == last).nonzero()[0][-surplus:]] = False
+    return mask
+
+
+def worst_rows(point: Point, rising: int, falling: int) -> np.ndarray:
+    """A mask of the rows that most want to rise and those that most want to fall. Free rows count for both."""
+    chosen = np.zeros(len(point.alpha), dtype=bool)
+    for movable, sign, count in ((point.alpha < point.upper, 1, rising), (point.alpha > point.lower, -1, falling)):
+        rows = movable.nonzero()[0]
+        chosen[rows if len(rows) <= count else rows[_least(sign * point.slope[rows], count)]] = True
+    return chosen
+
+
+class Descent:
+    """Lowers the objective under one kernel, within one budget of steps."""
+
+    def __init__(self, gram: Gram, rows: Rows, max_steps: int, cache_bytes: float, shrinking: bool) -> None:
+        self.gram = gram
+        self.steps = 0
+        self.max_steps = max_steps
+        self.cache_bytes = cache_bytes
+        self.shrinking = shrinking
+        # Under a narrow kernel most values are small, and so are their float32 errors. Such a block may steer SMO;
+        # the slopes are then computed again in float64.
+        self.compact = gram.decays and min(rows.shape[0], math.sqrt(cache_bytes / 8)) > _FLOAT32_ROWS
+        if self.compact:
+            sample = gram.block(rows[:32])[:, :32]
+            self.compact = bool(sample.mean() < 0.3 * sample[0, 0])
+
+    def run(self, rows: Rows, point: Point, tolerance: float) -> None:
+        """Change `point` in place until its gap is within `tolerance` or the budget is spent."""
+        while self.steps < self.max_steps and (survey := point.survey()).gap > tolerance:
+            chosen, nested, final = self._choose(point, survey)
+            inside = chosen.nonzero()[0]
+            part, part_rows = point.part(inside), rows[inside]
+            target = 0.9 * tolerance if final else max(0.9 * tolerance, _LOOSE * survey.gap)
+            rounded = not nested and self.compact and len(inside) > _FLOAT32_ROWS
+            if nested:
+                self.run(part_rows, part, target)
+            else:
+                self._solve_block(self.gram.block(part_rows, np.float32 if rounded else np.float64), part, target)
+
+            change = part.alpha - point.alpha[inside]
+            moved = change.nonzero()[0]
+            if not len(moved):
+                return
+            point.alpha[inside] = part.alpha
+            if rounded or _SHRINK * len(inside) < len(chosen):  # cheaper than copying the other rows out
+                point.slope += self.gram.sums(rows, part_rows[moved], change[moved])
+            elif len(inside) < len(chosen):
+                outside = (~chosen).nonzero()[0]
+                point.slope[outside] += self.gram.sums(rows[outside], part_rows[moved], change[moved])
+            if not rounded:
+                point.slope[inside] = part.slope
+            elif point.part(inside).survey().gap > max(tolerance, survey.gap / 2):
+                self.compact = False  # float32 has stopped helping
+
+    def _choose(self, point: Point, survey: Survey) -> tuple[np.ndarray, bool, bool]:
+        """The next working set; whether it is too large for a block; whether it may well be the last."""
+        count, free = len(point.alpha), survey.free
+        largest = max(4, math.isqrt(int(self.cache_bytes) // (4 if self.compact else 8)))
+        violators = survey.want_to_rise + survey.want_to_fall
+        # Neighbours violate together and one of them often serves all, so the set grows by steps.
+        rising, falling = (
+            free + _SPARE_ROWS + min(wanting + free // 10, 4 * free, 400 + free // 2)
+            for wanting in (survey.want_to_rise, survey.want_to_fall)
+        )
+        if self.shrinking and count > 2 * _SHRINK * (rising + falling - free):
+            half = count // (2 * _SHRINK)
+            return worst_rows(point, half, half), True, violators < half // 8
+
+        chosen = worst_rows(point, rising, falling)
+        size = np.count_nonzero(chosen)
+        if count <= min(largest, size + min(size // 2, 300)):
+            return np.ones(count, dtype=bool), False, True
+        if size > largest:
+            return worst_rows(point, largest // 2, largest // 2), False, False
+        return chosen, False, violators < free // 10 + _SPARE_ROWS
+
+    def _solve_block(self, K: np.ndarray, point: Point, tolerance: float) -> None:
+        """SMO; where it crawls, as on a nearly singular block, qpsolvers finishes the undecided rows."""
+        count = len(K)
+        spent, patience = 0.0, 1.0
+        while self.steps < self.max_steps:
+            allowed = min(max(20 * count, 10_000), self.max_steps - self.steps)
+            steps = smo(K, point.alpha, point.slope, point.lower, point.upper, tolerance, allowed)
+            self.steps += steps
+            if steps < allowed or self.steps == self.max_steps:
+                return
+            # Rough costs in nanoseconds. Counting, not timing, keeps the result the same from run to run.
+            spent += steps * (40 + count / 3)
+            free = point.survey().free
+            affordable = free <= _MAX_FINISH_ROWS and 48 * free**2 <= self.cache_bytes
+            if affordable and spent > patience * (1e6 + 60 * free**2 + free**3 / 10):
+                spent, patience = 0.0, 2 * patience
+                finish(K, point)
+
+
+def finish(K: np.ndarray, point: Point) -> None:
+    """Solve the free and nearly free rows of a block as one QP, and keep the answer if it is better."""
+    reach = point.survey().free + 16
+    undecided = worst_rows(point, reach, reach).nonzero()[0]
+    part = point.part(undecided)
+    alpha = qp.minimise(K[np.ix_(undecided, undecided)].astype(np.float64), part, qp.DEFAULT_BACKEND)
+    if alpha is None:
+        return
+    change = alpha - part.alpha
+    slope_change = np.einsum("j,ji->i", change, K[undecided, : len(K)])
+    if (change * (2 * (part.slope - part.slope.mean()) + slope_change[undecided])).sum() < 0:
+        point.alpha[undecided] = alpha
+        point.slope += slope_change

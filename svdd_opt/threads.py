@@ -1,0 +1,74 @@
+"""One shared thread pool that keeps within the user's thread limit."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.cores = cpu_count()
+        self.executor = ThreadPoolExecutor(self.cores, thread_name_prefix="svdd_opt")
+        self.libraries = ThreadpoolController()
+        self.lock = threading.RLock()
+        self.busy = 0  # threads inside thread_map, callers included
+
+
+_pool = cache(_Pool)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+
+
+def thread_limit() -> int:
+    """The cores available, or less where `OMP_NUM_THREADS` (set by Dask and joblib) or threadpoolctl asks for less."""
+    pool = _pool()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    limits = [library.num_threads for library in pool.libraries.lib_controllers]
+    return max(1, min(pool.cores, int(asked) if asked.isdigit() else pool.cores, *filter(None, limits)))
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[function(item) for item in items]`, helped by the cores that are idle now. Calls may nest."""
+    pool = _pool()
+    results: list[Any] = [None] * len(items)
+    waiting = list(range(len(items)))[::-1]
+
+    def work() -> None:
+        try:
+            while True:
+                with pool.lock:
+                    if not waiting:
+                        return
+                    position = waiting.pop()
+                results[position] = function(items[position])
+        finally:
+            with pool.lock:
+                waiting.clear()  # after an error or Ctrl-C the others stop too
+                pool.busy -= 1
+
+    with pool.lock:
+        helper_count = max(0, min(thread_limit() - pool.busy, len(items)) - 1)
+        pool.busy += helper_count + 1
+    helpers = [pool.executor.submit(work) for _ in range(helper_count)]
+    work()
+    for helper in helpers:
+        helper.result()
+    return results
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Run LAPACK on one thread: its rounding depends on the thread count, and results must not."""
+    pool = _pool()
+    with pool.lock, pool.libraries.limit(limits=1, user_api="blas"):
+        yield
