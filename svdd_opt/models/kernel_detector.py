@@ -1,6 +1,7 @@
 """What SVDD and the one-class SVM share: kernel parameters, the call to the solver, and outlier scores."""
 
 import math
+import time
 import warnings
 from dataclasses import dataclass
 from typing import Any, Self
@@ -73,6 +74,7 @@ class KernelDetector(OutlierMixin, BaseEstimator):
     offset_: float
 
     save = save_model
+    _not_saved = ("fit_seconds_",)  # the same fit should give the same file
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
@@ -118,7 +120,9 @@ class KernelDetector(OutlierMixin, BaseEstimator):
     def _solve(self, problem: Problem, **options: Any) -> Solution:
         max_iter = check_count("max_iter", self.max_iter, -1)
         cache_bytes = 2**20 * check_number("cache_size", self.cache_size, above=0)
+        start = time.perf_counter()
         solution = solve(problem, max_steps=None if max_iter == -1 else max_iter, cache_bytes=cache_bytes, **options)
+        self.fit_seconds_ = time.perf_counter() - start
         self.n_iter_ = max(solution.steps, 1)  # a start that is already optimal counts as one iteration
         self.converged_ = solution.converged
         self.kkt_violation_ = 2 * solution.gap

@@ -1,0 +1,108 @@
+"""The journal: JSON lines, a header and then one line per trial."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from svdd_opt.files import check_version
+from svdd_opt.search.fingerprint import library_versions
+
+FILE_NAME = "trials.jsonl"
+FORMAT = "svdd_opt study"
+FORMAT_VERSION = 1
+_HEADER_START = json.dumps({"format": FORMAT})[:-1].encode()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One objective call. A failed one has its reason in `error` and an infinite loss (null in the journal)."""
+
+    number: int
+    params: dict[str, Any]
+    loss: float
+    error: str | None = None
+    seconds: float = field(default=0.0, compare=False)  # in the objective
+    overhead: float = field(default=0.0, compare=False)  # in the optimizer, to propose it
+
+
+@dataclass(frozen=True)
+class Journal:
+    """What a journal file holds. Parameters are in their stored form."""
+
+    settings: dict[str, Any] | None  # None until a header is written
+    trials: list[Trial]
+    libraries: dict[str, str]
+    whole_bytes: int  # the length without a torn last line
+
+
+def _parse_trial(line: bytes, number: int) -> Trial:
+    fields = json.loads(line)
+    failed = fields["error"] is not None
+    if fields["number"] != number or not (failed or math.isfinite(fields["loss"])):
+        raise ValueError
+    if not all(isinstance(value, str | int | float | None) for value in fields["params"].values()):
+        raise ValueError
+    loss = math.inf if failed else float(fields["loss"])
+    return Trial(number, fields["params"], loss, fields["error"], float(fields["seconds"]), float(fields["overhead"]))
+
+
+def read_journal(path: Path) -> Journal:
+    """Read a journal without changing it. A missing file is an empty journal, and a torn last line is ignored."""
+    content = path.read_bytes() if path.exists() else b""
+    *lines, torn = content.split(b"\n")
+    if not lines and torn[: len(_HEADER_START)] == _HEADER_START[: len(torn)]:
+        return Journal(None, [], {}, 0)
+    try:
+        header = json.loads(lines[0])
+        version = header["version"] if header["format"] == FORMAT else None
+    except (ValueError, KeyError, TypeError, IndexError, RecursionError):
+        version = None
+    check_version(path, version, FORMAT_VERSION)
+    settings = header.get("settings")
+    if not isinstance(settings, dict) or set(settings) != {"space", "objective", "optimizer", "options", "seed"}:
+        raise ValueError(f"The header of {path} is damaged. Restore the file, or start again in another folder.")
+    trials: list[Trial] = []
+    for line_number, line in enumerate(lines[1:], 2):
+        try:
+            trials += [_parse_trial(line, len(trials))] if line.strip() else []
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise ValueError(
+                f"Line {line_number} of {path} is damaged: it should hold trial {len(trials)}. "
+                "Delete the lines from there on, and the next run computes them again."
+            ) from None
+    return Journal(settings, trials, header.get("libraries", {}), len(content) - len(torn))
+
+
+@contextmanager
+def appending(path: Path, journal: Journal, settings: dict[str, Any]) -> Iterator[Callable[[Trial], None]]:
+    """Yield a function that records a trial. The caller holds the lock, and read `journal` under it."""
+    with path.open("ab", buffering=0) as stream:
+        last_sync = time.monotonic()
+
+        def write(fields: dict[str, Any]) -> None:
+            nonlocal last_sync
+            rest = json.dumps(fields, allow_nan=False).encode() + b"\n"
+            try:
+                while rest:  # unbuffered, so the line outlives a killed process
+                    rest = rest[stream.write(rest) :]
+                if time.monotonic() - last_sync > 1:  # a sync costs more than a small trial
+                    os.fsync(stream.fileno())
+                    last_sync = time.monotonic()
+            except OSError as error:
+                error.filename = str(path)
+                raise
+
+        def record(trial: Trial) -> None:
+            write(vars(trial) | {"loss": None if trial.error is not None else trial.loss})
+
+        stream.truncate(journal.whole_bytes)
+        if journal.settings is None:
+            write({"format": FORMAT, "version": FORMAT_VERSION, "settings": settings, "libraries": library_versions()})
+        yield record
+        os.fsync(stream.fileno())

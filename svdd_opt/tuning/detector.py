@@ -1,0 +1,234 @@
+"""TunedSVDD: from rows of normal readings to a detector with a known false-alarm rate."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from svdd_opt.checks import check_count, check_number, listed
+from svdd_opt.files import StrPath
+from svdd_opt.models.inputs import checked_rows
+from svdd_opt.models.storage import save_model
+from svdd_opt.search import Study, Trial
+from svdd_opt.threads import thread_map
+from svdd_opt.tuning import calibration, recipe
+from svdd_opt.tuning.explanation import feature_shares
+from svdd_opt.tuning.label_free import label_free_objective
+from svdd_opt.tuning.training_rows import TrainingRows
+
+
+class TunedSVDD(OutlierMixin, BaseEstimator):
+    """Search SVDD's scaling and kernel parameters, refit, and set the alarm limit from held-out scores.
+
+    Parameters
+    ----------
+    optimizer, optimizer_options, n_trials, random_state, path : the `Study`; `path` is its folder, if it should be kept.
+    false_alarm_rate : the share of fresh normal rows that may alarm. `set_params` moves it without refitting.
+    kernel, pca : as in `SVDD` and `Preprocessor`. A list of kernel names is searched.
+    space : replaces the default space. `bounds` overrides single dimensions, as in `default_space`. The kernel sees
+        rows with a total variance of 1, so gamma is relative to the data's spread.
+    metric, cv : as in `ModelObjective`. A given `cv` serves the search and the limit; a number means contiguous folds.
+    normal_label : the label of normal rows, where `y` leaves that open.
+    max_rows : the most rows to fit on. With more, the limit is set from the others.
+
+    Attributes
+    ----------
+    best_params_, study_ : the search's result. A saved model keeps the former only.
+    preprocessor_, model_ : the fitted `Preprocessor` and SVDD.
+    calibration_scores_ : the held-out scores, sorted. `offset_` is the limit among them.
+    notes_ : sentences on what was done with the rows.
+    """
+
+    save = save_model
+    _not_saved = ("study_", "optimizer", "optimizer_options", "space", "bounds", "metric", "cv", "path", "random_state")
+
+    def __init__(
+        self,
+        optimizer: Any = "tpe",
+        n_trials: int = 40,
+        false_alarm_rate: float = 0.05,
+        random_state: Any = 0,
+        *,
+        kernel: Any = "gaussian",
+        pca: float | None = None,
+        space: Mapping[str, Any] | None = None,
+        bounds: Mapping[str, Any] | None = None,
+        metric: Any = "roc_auc",
+        cv: Any = None,
+        path: StrPath | None = None,
+        optimizer_options: Mapping[str, Any] | None = None,
+        normal_label: Any = None,
+        max_rows: int = 10_000,
+    ) -> None:
+        self.optimizer = optimizer
+        self.n_trials = n_trials
+        self.false_alarm_rate = false_alarm_rate
+        self.random_state = random_state
+        self.kernel = kernel
+        self.pca = pca
+        self.space = space
+        self.bounds = bounds
+        self.metric = metric
+        self.cv = cv
+        self.path = path
+        self.optimizer_options = optimizer_options
+        self.normal_label = normal_label
+        self.max_rows = max_rows
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "calibration_scores_")
+
+    def prepare(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Study, TrainingRows]:
+        """The study that `fit` would run, and the rows that it would use."""
+        self._rate()
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        X = checked_rows(self, X, reset=True, ensure_all_finite=False)
+        max_rows = check_count("max_rows", self.max_rows, 10)
+        rows = TrainingRows.of(X, y, sample_weight, self.normal_label, self.cv, max_rows, check_count("random_state", seed, 0))
+        objective = label_free_objective(
+            recipe.pipeline(self.kernel, self.pca),
+            rows.X[rows.searched],
+            self.metric,
+            rows.search_splits,
+            sample_weight=rows.weights[rows.searched],
+            anomalies=rows.anomalies,
+            seed=seed,
+        )
+        space = recipe.space(self.kernel, X.shape[1], len(rows.anomalies), self.space, self.bounds or {})
+        return Study(objective, space, self.optimizer, seed, self.path, self.optimizer_options), rows
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        callback: Callable[[Trial], None] | None = None,
+        client: Any = None,
+    ) -> Self:
+        """X (n, n_features) is mostly normal; y may label some anomalies. Rows with a missing value are left out.
+
+        `callback` and a Dask `client` go to `Study.run`.
+        """
+        vars(self).pop("calibration_scores_", None)
+        study, rows = self.prepare(X, y, sample_weight)
+        if rows.incomplete:
+            warnings.warn(rows.notes[0], stacklevel=2)
+        self.study_ = study.run(self.n_trials, callback=callback, client=client)
+        self.best_params_ = study.best.params
+
+        def fit_on(positions: np.ndarray) -> Pipeline:
+            return recipe.fit(study.objective, self.best_params_, rows.X[positions], rows.weights[positions], rows.anomalies)
+
+        final = fit_on(np.arange(len(rows.X)))
+        self.preprocessor_, self.model_ = final["preprocess"], final["model"]
+        self.normal_label_, self.notes_ = rows.normal_label, rows.notes
+        if len(rows.held_out):
+            return self._set_limit(final.score_samples(rows.held_out))
+        scores = thread_map(lambda split: fit_on(split[0]).score_samples(rows.X[split[1]]), rows.calibration_splits)
+        return self._set_limit(np.concatenate(scores))
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
+        return self.fit(X, y, **options).predict(X)  # the inherited method drops y
+
+    def calibrate(self, X_normal: Any) -> Self:
+        """Set the limit and the p-values from a separate run of normal rows. The model stays as it is."""
+        X, complete = self._rows(X_normal)
+        if not complete.any():
+            raise ValueError("Every calibration row has a missing value. Give complete rows.")
+        if not complete.all():
+            warnings.warn(f"Left out {(~complete).sum():,} calibration row(s) with a missing value.", stacklevel=2)
+        self.notes_ = [note for note in self.notes_ if not note.startswith("The limit")]
+        self.notes_.append(f"The limit comes from a separate run of {complete.sum():,} normal rows.")
+        return self._set_limit(self._scores(X[complete]))
+
+    def _set_limit(self, held_out_scores: np.ndarray) -> Self:
+        self.calibration_scores_ = np.sort(held_out_scores)
+        self._rank()
+        return self
+
+    def _rate(self) -> float:
+        return check_number("false_alarm_rate", self.false_alarm_rate, above=0, at_most=0.5)
+
+    def _rank(self) -> int:
+        check_is_fitted(self)
+        rate, count = self._rate(), len(self.calibration_scores_)
+        rank = calibration.alarm_rank(rate, count)
+        if not rank:
+            warnings.warn(
+                f"Too few rows for a false-alarm rate of {rate:.3%}: that takes {np.ceil(1 / rate - 1):,.0f} normal rows, "
+                f"and there are {count:,}. Expect about {1 / (count + 1):.2%}, or calibrate on more rows.",
+                stacklevel=3,
+            )
+        return max(rank, 1)
+
+    @property
+    def offset_(self) -> float:
+        """The limit: a row alarms if its score is below it."""
+        return float(self.calibration_scores_[self._rank() - 1] - calibration.ROUNDING)
+
+    @property
+    def expected_false_alarm_rate_(self) -> float:
+        """The rate that the held-out rows support: at most `false_alarm_rate`, unless they are too few."""
+        return self._rank() / (len(self.calibration_scores_) + 1)
+
+    def _rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Checked rows, and which of them are complete. A DataFrame's columns are matched by name."""
+        check_is_fitted(self)
+        if hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in getattr(X, "columns", [0])):
+            if lacking := [name for name in self.feature_names_in_ if name not in X.columns]:
+                raise ValueError(f"X lacks columns that the detector was fitted on: {listed(lacking)}.")
+            X = X[list(self.feature_names_in_)]
+        X = checked_rows(self, X, reset=False, ensure_all_finite=False)
+        return X, np.isfinite(X).all(axis=1)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        return self.model_.score_samples(self.preprocessor_.transform(X))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Higher is more normal, and the order holds at any distance. A row with a missing value scores -inf."""
+        X, complete = self._rows(X)
+        scores = np.full(len(X), -np.inf)
+        if complete.any():
+            scores[complete] = self._scores(X if complete.all() else X[complete])
+        return scores
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """+1 for a normal row, -1 for an alarm."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)
+
+    def p_values(self, X: Any) -> np.ndarray:
+        """The chance that a fresh normal row scores as low; 0 for a row with a missing value."""
+        scores = self.score_samples(X)
+        return calibration.p_values(self.calibration_scores_, scores)
+
+    def explain(self, X: Any) -> Any:
+        """Each feature's share of a row's departure from normal: (n, n_features), rows summing to 1.
+
+        A DataFrame if the detector was fitted on one. In a row with missing values, those share the whole.
+        """
+        rows, complete = self._rows(X)
+        missing = ~np.isfinite(rows)
+        shares = missing / np.maximum(missing.sum(axis=1, keepdims=True), 1)
+        if complete.any():
+            shares[complete] = feature_shares(self.preprocessor_, self.model_, rows[complete])
+        if not hasattr(self, "feature_names_in_"):
+            return shares
+        import pandas as pd
+
+        return pd.DataFrame(shares, index=X.index if isinstance(X, pd.DataFrame) else None, columns=self.feature_names_in_)

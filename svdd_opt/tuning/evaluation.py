@@ -1,0 +1,95 @@
+"""The evaluation summary of a fitted detector on labelled rows."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_outlier_detector
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_consistent_length
+
+from svdd_opt.data.labels import read_labels
+from svdd_opt.tuning.metrics import roc_auc
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Anomalies are the positive class. A figure that the rows cannot give is NaN."""
+
+    normal_label: str
+    rows: int
+    anomalies: int
+    accuracy: float
+    error_rate: float
+    auroc: float
+    sensitivity: float
+    specificity: float
+    precision: float
+    recall: float
+    alarms: int
+    false_alarm_rate: float
+    support_vectors: int
+    support_share: float
+    iterations: int
+    fit_seconds: float
+    score_seconds: float
+    positive_class: str = "anomaly"
+
+    def __str__(self) -> str:
+        lines = {
+            "Positive class": f"anomaly (every label but {self.normal_label!r})",
+            "Rows": f"{self.rows:,}, of which {self.anomalies:,} anomalies",
+            "Accuracy": f"{self.accuracy:.2%} (error rate {self.error_rate:.2%})",
+            "AUROC": f"{self.auroc:.4f}",
+            "Sensitivity, recall": f"{self.recall:.2%}, at a false-alarm rate of {self.false_alarm_rate:.2%}",
+            "Specificity": f"{self.specificity:.2%}",
+            "Precision": f"{self.precision:.2%} of {self.alarms:,} alarms",
+            "Support vectors": f"{self.support_vectors:,} ({self.support_share:.1%} of the training rows)",
+            "Iterations": f"{self.iterations:,}",
+            "Time": f"{self.fit_seconds:.3g} s to fit, {self.score_seconds:.3g} s to score",
+        }
+        return "\n".join(f"{name:<20} {text}".replace("nan%", "n/a") for name, text in lines.items())
+
+
+def kernel_model(detector: Any) -> Any:
+    """The SVDD or one-class SVM inside a pipeline or a TunedSVDD."""
+    final = detector[-1] if isinstance(detector, Pipeline) else detector
+    return getattr(final, "model_", final)
+
+
+def _share(hits: np.ndarray) -> float:
+    return float(hits.mean()) if len(hits) else math.nan
+
+
+def evaluate(detector: Any, X: Any, y: Any, normal_label: Any = None) -> Evaluation:
+    """Measure one of our detectors, bare or in a pipeline, on rows with labels."""
+    if not is_outlier_detector(detector):
+        raise ValueError(f"evaluate takes a detector, got {type(detector).__name__}. For a classifier, use its score().")
+    check_consistent_length(X, y)
+    labels = read_labels(y, normal_label, trust_signs=True, must_occur=False)
+    start = time.perf_counter()
+    decisions = detector.decision_function(X)
+    seconds = time.perf_counter() - start
+    anomalous, alarm, model = labels.signs < 0, decisions < 0, kernel_model(detector)
+    both_classes = 0 < anomalous.sum() < len(anomalous)
+    return Evaluation(
+        normal_label=labels.normal,
+        rows=len(alarm),
+        anomalies=int(anomalous.sum()),
+        accuracy=_share(alarm == anomalous),
+        error_rate=_share(alarm != anomalous),
+        auroc=roc_auc(anomalous, -decisions, np.ones(len(alarm))) if both_classes else math.nan,
+        sensitivity=_share(alarm[anomalous]),
+        specificity=_share(~alarm[~anomalous]),
+        precision=_share(anomalous[alarm]),
+        recall=_share(alarm[anomalous]),
+        alarms=int(alarm.sum()),
+        false_alarm_rate=_share(alarm[~anomalous]),
+        support_vectors=len(model.support_),
+        support_share=len(model.support_) / len(model.training_scores_),
+        iterations=model.n_iter_,
+        fit_seconds=getattr(model, "fit_seconds_", math.nan),
+        score_seconds=seconds,
+    )
