@@ -7,6 +7,10 @@ from numbers import Integral, Real
 from typing import Any
 
 
+class SettingError(ValueError):
+    """A setting is wrong in itself, whatever the data."""
+
+
 def check_number(
     name: str, value: Any, *, above: float | None = None, at_least: float | None = None, at_most: float | None = None
 ) -> float:
@@ -22,7 +26,7 @@ def check_number(
         return float(value)
     limits = {"above": above, "at least": at_least, "at most": at_most}
     rule = " and".join(f" {words} {limit:g}" for words, limit in limits.items() if limit is not None)
-    raise ValueError(f"{name} must be a finite number{rule}, got {value!r}.")
+    raise SettingError(f"{name} must be a finite number{rule}, got {value!r}.")
 
 
 def check_count(name: str, value: Any, at_least: int = 1, at_most: float = math.inf) -> int:
@@ -30,7 +34,7 @@ def check_count(name: str, value: Any, at_least: int = 1, at_most: float = math.
     if isinstance(value, int | Integral) and not isinstance(value, bool) and at_least <= int(value) <= at_most:
         return int(value)
     rule = f"of at least {at_least:,}" if at_most == math.inf else f"from {at_least:,} to {at_most:,}"
-    raise ValueError(f"{name} must be a whole number {rule}, got {value!r}.")
+    raise SettingError(f"{name} must be a whole number {rule}, got {value!r}.")
 
 
 def check_choice(name: str, value: Any, known: Iterable[str]) -> str:
@@ -38,7 +42,7 @@ def check_choice(name: str, value: Any, known: Iterable[str]) -> str:
     known = list(known)
     if isinstance(value, str) and value in known:
         return value
-    raise ValueError(f"Unknown {name} {value!r}. {suggest(value, known)}")
+    raise SettingError(f"Unknown {name} {value!r}. {suggest(value, known)}")
 
 
 def suggest(value: Any, known: Iterable[str]) -> str:

@@ -1,11 +1,13 @@
 """Rules for stored files: never half written, one writer at a time, of a known version and a bounded size."""
 
+import json
 import os
 import secrets
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -59,9 +61,29 @@ def replacing(path: StrPath) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: StrPath, text: str) -> None:
+def write_bytes(path: StrPath, content: bytes) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_bytes(content)
+
+
+def write_text(path: StrPath, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format": kind, "version": version, **content}, indent=1) + "\n")
+
+
+def read_versioned(path: Path, kind: str, newest: int, keys: list[str]) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["version"] if content["format"] == kind else None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        version = None
+    check_version(path, version, newest)
+    if not all(key in content for key in keys):
+        raise ValueError(f"{path} is damaged: it needs the keys {', '.join(keys)}. Restore it from a copy.")
+    return content
 
 
 @contextmanager
@@ -79,14 +101,33 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-@contextmanager
-def own_folder(marker: Path) -> Iterator[None]:
-    """Lock the folder of `marker`, which must be empty or hold that file from an earlier run."""
+def check_folder(marker: Path) -> None:
+    """The folder of `marker` must be new, be empty, or hold that file from an earlier run."""
     folder = marker.parent
     if folder.is_file():
         raise ValueError(f"{folder} is a file. Give a folder for the results.")
     others = sorted(entry.name for entry in folder.glob("[!.]*"))
     if others and marker.name not in others:
-        raise ValueError(f"{folder} holds other work ({others[0]}), so nothing was written. Choose a new or empty folder.")
+        raise ValueError(
+            f"{folder} holds other work ({others[0]}), so nothing was written. Choose a new or empty folder."
+        )
+
+
+@contextmanager
+def own_folder(marker: Path) -> Iterator[None]:
+    """Check and lock the folder of `marker`, and clear away the drafts of a run that was killed."""
+    check_folder(marker)
     with locked(marker):
+        for draft in marker.parent.rglob(".draft-*"):
+            draft.unlink()
         yield
+
+
+def relative_to(folder: Path, path: StrPath) -> str:
+    """How a stored result names its data file, so that the two can move together."""
+    file = Path(path).resolve()
+    return Path(os.path.relpath(file, folder.resolve()) if file.anchor == folder.resolve().anchor else file).as_posix()
+
+
+def absolute_from(folder: Path, name: str) -> str:
+    return os.path.normpath(folder.resolve() / name)

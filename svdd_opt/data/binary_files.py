@@ -87,7 +87,9 @@ def open_numpy(path: Path, options: ReadOptions) -> Source:
     except ValueError as error:
         if "pickle" not in str(error) and "Python objects" not in str(error):
             raise
-        raise ValueError("It is no NumPy file, or it holds Python objects, which could run code. Save plain arrays.") from None
+        raise ValueError(
+            "It is no NumPy file, or it holds Python objects, which could run code. Save plain arrays."
+        ) from None
     return _array_source(path, "NumPy archive", arrays, options.sheet)
 
 
@@ -97,11 +99,15 @@ def open_matlab(path: Path, options: ReadOptions) -> Source:
     try:
         check_cells(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)))
     except NotImplementedError:
-        raise ValueError("MATLAB's v7.3 format cannot be read. In MATLAB, save it again with save(..., '-v7').") from None
-    arrays = {}
+        raise ValueError(
+            "MATLAB's v7.3 format cannot be read. In MATLAB, save it again with save(..., '-v7')."
+        ) from None
+    arrays: dict[str, Any] = {}
     for name, value in io.loadmat(path, simplify_cells=True).items():
         fields = value if isinstance(value, dict) else {name: value}  # a struct counts as its fields
-        arrays |= {key: item.toarray() if sparse.issparse(item) else item for key, item in fields.items() if key[0] != "_"}
+        arrays |= {
+            key: item.toarray() if sparse.issparse(item) else item for key, item in fields.items() if key[0] != "_"
+        }
     return _array_source(path, "MATLAB file", arrays, options.sheet)
 
 
@@ -122,7 +128,9 @@ def _array_source(path: Path, form: str, found: Mapping[str, Any], wanted: str |
     if any(array.dtype.kind == "c" for array in (arrays[main], *vectors.values())):
         raise ValueError("It holds complex numbers. Save their real and imaginary parts as two columns.")
     used, count = {main}, len(arrays[main])
-    frame = pd.DataFrame(arrays[main], copy=False) if matrices or plain(main) == "x" else pd.DataFrame({main: arrays[main]})
+    frame = (
+        pd.DataFrame(arrays[main], copy=False) if matrices or plain(main) == "x" else pd.DataFrame({main: arrays[main]})
+    )
     named = not isinstance(frame.columns, pd.RangeIndex)
     names = list(frame.columns) if named else made_up_names(frame.shape[1])
     label = None

@@ -94,7 +94,13 @@ def read_table(path: StrPath, roles: Roles | None = None, options: ReadOptions |
     carried: dict[str, list[str]] = {}
     for place, name in enumerate(source.names):
         if place not in (label, weight):
-            reason = None if place in forced else "as asked" if place in ignored else _why_not_a_reading(source, name, cells[place])
+            reason = (
+                None
+                if place in forced
+                else "as asked"
+                if place in ignored
+                else _why_not_a_reading(source, name, cells[place])
+            )
             if reason is None:
                 readings[name] = source.strict_numbers(cells[place], place)
             else:
@@ -110,7 +116,9 @@ def read_table(path: StrPath, roles: Roles | None = None, options: ReadOptions |
     notes += [f"Learning from {len(readings):,} column(s): {listed(readings)}.", *left_out]
     two_valued = [name for name, values in readings.items() if _is_flag(values)]
     if two_valued and label is None:
-        notes.append(f"Learnt from, though only 0/1 or 1/-1: {listed(two_valued)}. If one is a label, pass it as --label.")
+        notes.append(
+            f"Learnt from, though only 0/1 or 1/-1: {listed(two_valued)}. If one is a label, pass it as --label."
+        )
     if len(readings) > len(cells):
         notes.append("There are more columns than rows. If each row of the file is one variable, transpose it.")
     weights = None if weight is None else source.strict_numbers(cells[weight], weight)
@@ -134,8 +142,10 @@ def _is_flag(values: np.ndarray) -> bool:
 class Matcher:
     """Finds a model's features among the columns of a new file: by name, or by place where either side has no names."""
 
-    def __init__(self, source: Source, features: Sequence[str], trained_on: Sequence[str], constants: dict[str, float]) -> None:
-        self.source, self.features = source, list(features)
+    def __init__(
+        self, source: Source, features: Sequence[str], trained_on: Sequence[str], constants: dict[str, float]
+    ) -> None:
+        self.source, self.features, self.trained_on = source, list(features), trained_on
         self.fills = dict.fromkeys(features, 0.0) if source.absent_is_zero else constants
         places = {plain(name): place for place, name in enumerate(source.names)}
         self.places: list[int | None] = [places.get(plain(name)) for name in features]
@@ -165,6 +175,18 @@ class Matcher:
             self.places, self.fills = [None] * len(self.features), {}
         if self.source.named or names[: len(self.features)] != self.features:
             self.source.notes.append("Columns are matched by their order, since one side has no names.")
+
+    def label_place(self, training_label: str | None) -> int | None:
+        """The column that the format or the training file makes the label, if this file has it."""
+        names = self.source.names
+        if not self.source.named and self.source.label is None:
+            return (
+                self.trained_on.index(training_label) if training_label and len(names) == len(self.trained_on) else None
+            )
+        wanted = {plain(name) for name in (training_label, self.source.label) if name}
+        # Training rows often come without labels while test rows have them.
+        found = [place for place in self.others if plain(names[place]) in (wanted or _LABEL_WORDS)]
+        return found[0] if found else None
 
     def rows(self, part: pd.DataFrame) -> np.ndarray:
         X = np.empty((len(part), len(self.features)))

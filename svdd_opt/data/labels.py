@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,27 +41,37 @@ class Labels:
         return f"Label {self.normal!r} is taken as normal; {anomalies:,} rows with other labels are anomalies.{blanks}"
 
 
-def read_labels(y: Any, normal_label: Any = None, *, trust_signs: bool = False, must_occur: bool = True) -> Labels:
+def read_labels(
+    y: Any,
+    normal_label: Any = None,
+    *,
+    trust_signs: bool = False,
+    must_occur: bool = True,
+    counts: np.ndarray | None = None,
+) -> Labels:
     """Read 1/-1 (1 is normal), flags such as 0/1 (1 is an anomaly), or words. Raise where that would be a guess.
 
     `trust_signs` accepts 1/-1 even where -1 is the majority. `must_occur=False` allows a set of anomalies alone.
+    `counts` says how many rows each entry of y stands for.
     """
     values = np.asarray(y)
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(f"Labels need one value per row, got shape {values.shape}.")
     distinct, codes = np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)
-    keys = np.array([_key(value) for value in distinct.tolist()])[codes.ravel()]
-    counts = dict(zip(*(part.tolist() for part in np.unique(keys, return_counts=True)), strict=True))
-    blanks = counts.pop("", 0)
+    keys = [_key(value) for value in distinct.tolist()]
+    rows: Counter[str] = Counter()
+    for key, count in zip(keys, np.bincount(codes.ravel(), counts).tolist(), strict=True):
+        rows[key] += int(count)
+    blanks = rows.pop("", 0)
     if normal_label is None:
-        normal = _find_normal(counts, blanks, trust_signs)
+        normal = _find_normal(rows, blanks, trust_signs)
     else:
         normal = _key(normal_label)
-        if must_occur and normal not in counts and not (blanks and not normal):
-            raise ValueError(f"No row has the normal label {normal_label!r}. The labels are: {listed(counts)}.")
-    signs = np.where((keys == normal) | (keys == ""), 1, -1)
+        if must_occur and normal not in rows and not (blanks and not normal):
+            raise ValueError(f"No row has the normal label {normal_label!r}. The labels are: {listed(rows)}.")
+    signs = np.array([1 if key in (normal, "") else -1 for key in keys])[codes.ravel()]
     if must_occur and (signs < 0).all():
-        raise ValueError(f"There are no normal rows: every label is {listed(counts)}.")
+        raise ValueError(f"There are no normal rows: every label is {listed(rows)}.")
     return Labels(signs, normal, blanks)
 
 

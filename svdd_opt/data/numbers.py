@@ -7,7 +7,23 @@ from collections.abc import Iterable
 from typing import Any
 
 # Lower case. Spreadsheet errors such as #DIV/0! are missing values too.
-MISSING = {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nat", "<na>", "?", "-", "--", "\N{EM DASH}", "missing"}
+MISSING = {
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "-nan",
+    "null",
+    "none",
+    "nat",
+    "<na>",
+    "?",
+    "-",
+    "--",
+    "\N{EM DASH}",
+    "missing",
+}
 _SHEET_ERROR = re.compile(r"#(n/a|div/0!|value!|ref!|name\?|num!|null!)")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -56,5 +72,7 @@ def find_decimal_mark(cells: Iterable[Any]) -> str:
             elif len(marks := [mark for mark in votes if parse_number(cell, mark) is not None]) == 1:
                 votes[marks[0]] += 1
     if unclear and not any(votes.values()):
-        raise ValueError(f"In {unclear.strip()!r} the comma could mark decimals or thousands. Say which with --decimal.")
+        raise ValueError(
+            f"In {unclear.strip()!r} the comma could mark decimals or thousands. Say which with --decimal."
+        )
     return "," if votes[","] > votes["."] else "."

@@ -33,7 +33,9 @@ def _naming(title: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error) or type(error).__name__
-        advice = "" if type(error) is ValueError and cause.endswith((".", "?")) else ". Is it damaged, or of another format?"
+        advice = (
+            "" if type(error) is ValueError and cause.endswith((".", "?")) else ". Is it damaged, or of another format?"
+        )
         raise ValueError(f"Cannot read {title}: {cause}{advice}") from error
 
 
@@ -50,9 +52,8 @@ def open_source(path: StrPath, options: ReadOptions | None = None) -> Iterator[S
             if ending in _OPENERS:
                 source = _OPENERS[ending](file, options)
             else:
-                raw: Any = sys.stdin.buffer
-                if not piped:
-                    raw = stack.enter_context(gzip.open(file) if ending == ".gz" else file.open("rb"))
+                opener: Any = gzip.open if ending == ".gz" else open
+                raw: Any = sys.stdin.buffer if piped else stack.enter_context(opener(file, "rb"))
                 source = open_text(title, io.BufferedReader(raw, BUFFER_BYTES), options)
         read = source.read
 

@@ -116,7 +116,9 @@ def check_width(columns: int) -> None:
 
 def check_cells(count: int) -> None:
     if count > MAX_CELLS:
-        raise ValueError(f"The table has more than {MAX_CELLS:,} cells, the limit for reading it whole. Use a part of it.")
+        raise ValueError(
+            f"The table has more than {MAX_CELLS:,} cells, the limit for reading it whole. Use a part of it."
+        )
 
 
 def made_up_names(count: int) -> list[str]:
@@ -144,7 +146,11 @@ def _rows_without_data(part: pd.DataFrame, last: bool) -> tuple[np.ndarray, np.n
 
 
 def _cell_text(cell: Any) -> str:
-    return "" if is_blank(cell) else " ".join(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).split())
+    return (
+        ""
+        if is_blank(cell)
+        else " ".join(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).split())
+    )
 
 
 def grid_source(
@@ -167,8 +173,8 @@ def grid_source(
             firsts = [str(row[0]) for row in full[:3]]
             if len(given) + 1 < layout.width or (any(map(is_number, firsts)) and "".join(firsts) not in "0123"):
                 raise ValueError(
-                    f"The header (row {layout.header + 1}) has {len(given)} names, but the rows below have {layout.width} "
-                    "cells. Name every column, or check --separator and --header-row."
+                    f"The header (row {layout.header + 1}) has {len(given)} names, but the rows below have "
+                    f"{layout.width} cells. Name every column, or check --separator and --header-row."
                 )
             given.insert(0, "")
         given += [""] * (layout.width - len(given))
@@ -177,10 +183,12 @@ def grid_source(
     form += ", decimal commas" if decimal == "," else ""
     form += ", no header" if layout.header is None else f", header in row {layout.header + 1}"
     source = Source(title, names, read, form, named=layout.header is not None, decimal=decimal, typed_by_hand=True)
-    skipped = [number for number in range(layout.first_data) if number != layout.header and any(map(_cell_text, head[number]))]
+    skipped = [
+        number for number in range(layout.first_data) if number != layout.header and any(map(_cell_text, head[number]))
+    ]
     if skipped:
         first = " ".join(filter(None, map(_cell_text, head[skipped[0]])))[:40]
-        source.notes.append(f"Left out title or unit row(s) above the data: row {listed(n + 1 for n in skipped)} ({first!r}).")
+        source.notes.append(f"Left out title or unit row(s): row {listed(n + 1 for n in skipped)} ({first!r}).")
     return source
 
 

@@ -22,7 +22,9 @@ _LIBSVM_LINE = re.compile(r"[+-]?[\d.]+(\s+\d+:[-+\w.]+)+\s*(#.*)?")
 def find_encoding(sample: bytes) -> str:
     match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None:
-        raise ValueError("This is not text in UTF-8, UTF-16 or Windows-1252. Check the file's ending, or give --encoding.")
+        raise ValueError(
+            "This is not text in UTF-8, UTF-16 or Windows-1252. Check the file's ending, or give --encoding."
+        )
     return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
 
 
@@ -41,7 +43,9 @@ def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
                     break
             yield block
     except UnicodeError:
-        raise ValueError(f"Part of the text is not {text.encoding}. Name its encoding, as in --encoding cp1252.") from None
+        raise ValueError(
+            f"Part of the text is not {text.encoding}. Name its encoding, as in --encoding cp1252."
+        ) from None
 
 
 def open_text(title: str, stream: io.BufferedReader, options: ReadOptions) -> Source:
@@ -81,7 +85,9 @@ def open_text(title: str, stream: io.BufferedReader, options: ReadOptions) -> So
     return source
 
 
-def _parse(block: str, separator: str, decimal: str, width: int, as_text: Collection[int], first_row: int) -> pd.DataFrame:
+def _parse(
+    block: str, separator: str, decimal: str, width: int, as_text: Collection[int], first_row: int
+) -> pd.DataFrame:
     spare = 8  # columns to catch surplus cells in; pandas would take them for an index or cut them off
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):

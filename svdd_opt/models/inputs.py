@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svdd_opt.solvers.gram import as_rows
 
@@ -31,11 +31,12 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Any:
 def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(count)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.shape != (count,):
         raise ValueError(f"sample_weight needs one value per row: expected shape {(count,)}, got {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError(f"A sample weight cannot be negative, got {weights.min():g} at index {weights.argmin()}.")
+    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        place = valid.argmin()
+        raise ValueError(f"A sample weight must be finite and not negative, got {weights[place]:g} at index {place}.")
     if not weights.any():
         raise ValueError("Every sample weight is zero. Give at least one row a weight above zero.")
     return weights

@@ -71,7 +71,7 @@ class KernelDetector(OutlierMixin, BaseEstimator):
     coef0: float
     cache_size: float
     max_iter: int
-    offset_: float
+    offset_: Any  # a number, or an array of one as in scikit-learn's one-class SVM
 
     save = save_model
     _not_saved = ("fit_seconds_",)  # the same fit should give the same file

@@ -38,7 +38,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         check_choice("method", self.method, ("lp", "qp"))
-        if self.C != math.inf:
+        if math.inf != self.C:
             check_number("C", self.C, above=0)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
@@ -77,7 +77,9 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
                 "Give a finite C for a soft margin, or use method='lp'."
             )
         if np.abs(plane[:-1]).max() < 1e-7:
-            warnings.warn(f"No plane has less slack for class {name!r} than w = 0: its score is constant.", stacklevel=3)
+            warnings.warn(
+                f"No plane has less slack for class {name!r} than w = 0: its score is constant.", stacklevel=3
+            )
         return plane
 
     def decision_function(self, X: Any) -> np.ndarray:

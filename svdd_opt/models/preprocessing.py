@@ -16,7 +16,6 @@ from svdd_opt.solvers.gram import Term, pairwise, product
 from svdd_opt.threads import serial_blas
 
 SCALINGS = ("none", "standard", "minmax", "robust", "whiten", "local", "asinh")
-_NEIGHBOURS = 3
 _NEIGHBOUR_ROWS = 1500
 _FARTHEST = 1e100  # scaled values stop here, so that their squares stay finite
 
@@ -111,7 +110,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if isinstance(self.pca, float):
             wanted = check_number("pca, as a share of the variance,", self.pca, above=0, at_most=1) % 1 or None
         else:
-            wanted = check_count("pca, as a number of components,", self.pca, 1, min(Z.shape))
+            wanted = check_count("pca, as a number of components,", self.pca)
+            if wanted > min(Z.shape):
+                raise ValueError(f"pca can be at most {min(Z.shape)} for rows of shape {Z.shape}, got {wanted}.")
         with serial_blas():
             return PCA(wanted, svd_solver="full").fit(Z).components_.T
 
@@ -162,16 +163,11 @@ def _inverse_root(centred: np.ndarray, power: float) -> np.ndarray:
 
 
 def _neighbour_steps(Z: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Each row of Z minus its nearest other rows, nearest as measured in `positions`."""
+    """Each row of Z minus its nearest other row, nearest as measured in `positions`."""
     distances = pairwise(Term(SQUARED_DISTANCE), positions, positions)
     distances[distances == 0] = np.inf
-    steps = []
-    for _ in range(_NEIGHBOURS):
-        # The first of the rows that tie, so that rounding, as after a change of units, picks no other.
-        nearest = (distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-9)).argmax(axis=1)
-        distances[np.arange(len(Z)), nearest] = np.inf
-        steps.append(Z - Z[nearest])
-    return np.vstack(steps)
+    # The first of the rows that tie, so that rounding, as after a change of units, picks no other.
+    return Z - Z[(distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-9)).argmax(axis=1)]
 
 
 def with_preprocessing(model: Any, scaling: str = "standard", pca: float | None = None, **options: Any) -> Pipeline:

@@ -54,7 +54,7 @@ def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     if type(value).__module__.startswith("svdd_opt.") and hasattr(value, "get_params"):
         return {"estimator": _encode_estimator(value, f"{name}/" if name else "", arrays)}
     raise ValueError(
-        f"Cannot save {name or 'the model'}: a model file holds svdd_opt's estimators with built-in kernels, and no code. "
+        f"Cannot save {name or 'the model'}: a model file holds no code, only our estimators with built-in kernels. "
         f"Got {value!r}."
     )
 

@@ -107,7 +107,7 @@ class SVDD(KernelDetector):
             cost = check_number("C", self.C, above=0)
             if cost * normal_weight < 1 - 1e-12:
                 raise ValueError(
-                    f"C must be at least 1/n = {1 / normal_weight:.6g} for {normal_weight:g} normal rows, got {cost:g}. "
+                    f"C must be at least 1/n = {1 / normal_weight:.6g} for {normal_weight:g} rows, got {cost:g}. "
                     "Raise C, or give nu in (0, 1], which is always feasible."
                 )
         return cost, cost if self.C_negative is None else check_number("C_negative", self.C_negative, at_least=0)

@@ -1,8 +1,7 @@
 """Search spaces, optimizers and stored studies. Nothing here knows about models."""
 
 from svdd_opt.search.cluster import connect
-from svdd_opt.search.journal import Trial
-from svdd_opt.search.replay import Mismatch
+from svdd_opt.search.journal import Mismatch, Trial
 from svdd_opt.search.space import Choice, Float, Int, SearchSpace
 from svdd_opt.search.study import Study
 

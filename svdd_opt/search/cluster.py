@@ -85,7 +85,9 @@ def _with_payload(name: str, function: Callable[..., Any], *arguments: Any) -> A
 
 
 @contextmanager
-def computing(client: Any, objective: Callable[[Params], float]) -> Iterator[Callable[[list[Params]], Iterator[Outcome]]]:
+def computing(
+    client: Any, objective: Callable[[Params], float]
+) -> Iterator[Callable[[list[Params]], Iterator[Outcome]]]:
     """Yield a function that evaluates a batch on the workers, and gives the outcomes in order."""
     from distributed import KilledWorker
 

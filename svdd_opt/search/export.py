@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import optuna
+from optuna.storages.journal import JournalFileBackend
 from sqlalchemy.exc import SQLAlchemyError
 
 from svdd_opt.files import StrPath
@@ -16,8 +17,10 @@ from svdd_opt.search.space import SearchSpace
 def _open_storage(address: str) -> optuna.storages.BaseStorage:
     if "://" not in address:
         if Path(address).suffix in (".log", ".journal"):
-            return optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(Path(address).resolve())))
-        raise ValueError(f"Give a database URL such as sqlite:///studies.db, or a file ending in .log; got {address!r}.")
+            return optuna.storages.JournalStorage(JournalFileBackend(str(Path(address).resolve())))
+        raise ValueError(
+            f"Give a database URL such as sqlite:///studies.db, or a file ending in .log; got {address!r}."
+        )
     try:
         return optuna.storages.RDBStorage(address)
     except (SQLAlchemyError, ImportError) as error:
@@ -46,7 +49,9 @@ def export_to_optuna(folder: StrPath, address: str) -> list[str]:
     folder = Path(folder).resolve()
     journals = {path: read_journal(path) for path in sorted(folder.rglob(FILE_NAME))}
     named = {
-        path.parent.relative_to(folder.parent).as_posix(): journal for path, journal in journals.items() if journal.trials
+        path.parent.relative_to(folder.parent).as_posix(): journal
+        for path, journal in journals.items()
+        if journal.trials
     }
     if not named:
         raise ValueError(f"{folder} holds no study: there is no {FILE_NAME} with trials under it.")

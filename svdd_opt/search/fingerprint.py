@@ -71,15 +71,17 @@ def label(value: Any) -> Any:
     return str(description) if isinstance(description, list | dict) else description
 
 
-def first_difference(stored: Any, now: Any, place: str = "") -> str | None:
+def first_difference(stored: Any, now: Any, place: str = "", tolerance: float = 1e-9) -> str | None:
     """Where two JSON values first differ, in words; None if they agree. Floats may differ by rounding."""
     if isinstance(stored, dict) and isinstance(now, dict):
         pairs = [(key, stored.get(key, "(absent)"), now.get(key, "(absent)")) for key in stored | now]
     elif isinstance(stored, list) and isinstance(now, list) and len(stored) == len(now):
         pairs = list(zip(range(len(now)), stored, now, strict=True))
-    elif stored == now or (isinstance(stored, float) and isinstance(now, float) and math.isclose(stored, now)):
+    elif stored == now or (
+        isinstance(stored, float) and isinstance(now, float) and math.isclose(stored, now, rel_tol=tolerance)
+    ):
         return None
     else:
         return f"{place} is {stored!r} in the record and {now!r} now"
-    differences = (first_difference(old, new, f"{place}.{key}".lstrip(".")) for key, old, new in pairs)
+    differences = (first_difference(old, new, f"{place}.{key}".lstrip("."), tolerance) for key, old, new in pairs)
     return next(filter(None, differences), None)

@@ -10,13 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from svdd_opt.files import check_version
-from svdd_opt.search.fingerprint import library_versions
+from svdd_opt.files import check_version, locked
+from svdd_opt.search.fingerprint import first_difference, library_versions
 
 FILE_NAME = "trials.jsonl"
 FORMAT = "svdd_opt study"
 FORMAT_VERSION = 1
 _HEADER_START = json.dumps({"format": FORMAT})[:-1].encode()
+
+
+class Mismatch(ValueError):
+    """A stored study differs from what the present settings, data or libraries give."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,36 @@ def read_journal(path: Path) -> Journal:
     return Journal(settings, trials, header.get("libraries", {}), len(content) - len(torn))
 
 
+def read_study(folder: Path) -> Journal:
+    """The journal in a folder that must hold trials."""
+    journal = read_journal(folder / FILE_NAME)
+    if not journal.trials:
+        raise ValueError(f"{folder} holds no stored trials. Give a folder that tune, compare or a Study wrote.")
+    return journal
+
+
+def check_settings(path: Path, journal: Journal, settings: dict[str, Any]) -> None:
+    if journal.settings is None:
+        return
+    # The order of the dimensions is the order of the cube's axes.
+    difference = first_difference(journal.settings, settings) or first_difference(
+        list(journal.settings["space"]), list(settings["space"]), "space order"
+    )
+    if difference:
+        upgraded = first_difference(journal.libraries, library_versions())
+        raise Mismatch(
+            f"{path} holds a study with other settings or data: {difference}. "
+            + (f"Also, the version of {upgraded}. " if upgraded else "")
+            + "Go back to the recorded settings and data, or choose another folder."
+        )
+
+
 @contextmanager
-def appending(path: Path, journal: Journal, settings: dict[str, Any]) -> Iterator[Callable[[Trial], None]]:
-    """Yield a function that records a trial. The caller holds the lock, and read `journal` under it."""
-    with path.open("ab", buffering=0) as stream:
+def open_journal(path: Path, settings: dict[str, Any]) -> Iterator[tuple[list[Trial], Callable[[Trial], None]]]:
+    """Lock the journal of a study with these settings. Yield its trials, and the function that adds one."""
+    with locked(path), path.open("ab", buffering=0) as stream:
+        journal = read_journal(path)
+        check_settings(path, journal, settings)
         last_sync = time.monotonic()
 
         def write(fields: dict[str, Any]) -> None:
@@ -100,9 +130,10 @@ def appending(path: Path, journal: Journal, settings: dict[str, Any]) -> Iterato
 
         def record(trial: Trial) -> None:
             write(vars(trial) | {"loss": None if trial.error is not None else trial.loss})
+            journal.trials.append(trial)
 
         stream.truncate(journal.whole_bytes)
         if journal.settings is None:
             write({"format": FORMAT, "version": FORMAT_VERSION, "settings": settings, "libraries": library_versions()})
-        yield record
+        yield journal.trials, record
         os.fsync(stream.fileno())

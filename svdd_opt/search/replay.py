@@ -5,16 +5,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from svdd_opt.search.fingerprint import first_difference
-from svdd_opt.search.journal import Trial
+from svdd_opt.search.journal import Mismatch, Trial
 from svdd_opt.search.space import Params, SearchSpace
 
 FAILURE_LOSS = 1e100  # what an optimizer sees for a failed trial: finite, and worse than any real loss
 
 Outcome = tuple[float, str | None, float]  # loss, error, seconds
-
-
-class Mismatch(ValueError):
-    """A stored study differs from what the present settings, data or libraries give."""
 
 
 class Stop(BaseException):

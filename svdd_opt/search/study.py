@@ -2,20 +2,20 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from svdd_opt.checks import check_count, check_number
-from svdd_opt.files import StrPath, locked
+from svdd_opt.files import StrPath
 from svdd_opt.search import cluster
-from svdd_opt.search.fingerprint import describe, first_difference, library_versions
-from svdd_opt.search.journal import FILE_NAME, Journal, Trial, appending, read_journal
+from svdd_opt.search.fingerprint import describe
+from svdd_opt.search.journal import FILE_NAME, Mismatch, Trial, check_settings, open_journal, read_journal
 from svdd_opt.search.optimizers import Optimizer, find_optimizer, full_options
-from svdd_opt.search.replay import Evaluate, Mismatch, Outcome, Stop, call_objective
-from svdd_opt.search.space import Params, SearchSpace
+from svdd_opt.search.replay import Evaluate, Outcome, Stop, call_objective
+from svdd_opt.search.space import Float, Params, SearchSpace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +55,9 @@ class Study:
         self.recorded: list[Trial] = []  # every trial so far, with parameters as the journal writes them
         self._budget: int | None = None
         if self.path is not None:
-            self._read(self.path / FILE_NAME)
+            journal = read_journal(self.path / FILE_NAME)
+            check_settings(self.path / FILE_NAME, journal, self.settings)
+            self.recorded = journal.trials
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -100,7 +102,10 @@ class Study:
         """
         budget = self._budget = check_count("n_trials", n_trials, 1, MAX_TRIALS)
         deadline = math.inf if timeout is None else time.monotonic() + check_number("timeout", timeout, at_least=0)
-        with self.recording() as record, ExitStack() as stack:
+        with ExitStack() as stack:
+            record: Callable[[Trial], None] = self.recorded.append
+            if self.path is not None:
+                self.recorded, record = stack.enter_context(open_journal(self.path / FILE_NAME, self.settings))
             if len(self.recorded) >= budget:
                 return self
 
@@ -109,24 +114,11 @@ class Study:
                 if callback is not None:
                     callback(trial)
 
-            compute = self._compute if client is None else stack.enter_context(cluster.computing(client, self.objective))
+            compute = (
+                self._compute if client is None else stack.enter_context(cluster.computing(client, self.objective))
+            )
             self._drive(Evaluate(self.space, self.recorded, budget, compute, record_and_report, deadline=deadline))
         return self
-
-    @contextmanager
-    def recording(self) -> Iterator[Callable[[Trial], None]]:
-        """Hold the journal, and yield the function that adds the next trial."""
-        if self.path is None:
-            yield self.recorded.append
-            return
-        path = self.path / FILE_NAME
-        with locked(path), appending(path, self._read(path), self.settings) as write:
-
-            def record(trial: Trial) -> None:
-                write(trial)
-                self.recorded.append(trial)
-
-            yield record
 
     def reproduce(self, tolerance: float = LOSS_TOLERANCE) -> int:
         """Check the recorded trials and return their count; raise `Mismatch` at the first difference.
@@ -162,33 +154,20 @@ class Study:
         with suppress(Stop):
             find_optimizer(self.optimizer)(self.space, evaluate, self.seed, **self.options)
             raise ValueError(
-                f"The optimizer returned after {evaluate.calls} calls. It must keep calling evaluate; the study stops it."
+                f"The optimizer returned after {evaluate.calls} calls. It must call evaluate until it is stopped."
             )
 
-    def _read(self, path: Path) -> Journal:
-        journal = read_journal(path)
-        if journal.settings is not None:
-            now = self.settings
-            # The order of the dimensions is the order of the cube's axes.
-            difference = first_difference(journal.settings, now) or first_difference(
-                list(journal.settings["space"]), list(now["space"]), "space order"
-            )
-            if difference:
-                upgraded = first_difference(journal.libraries, library_versions())
-                raise Mismatch(
-                    f"{path} holds a study with other settings or data: {difference}. "
-                    + (f"Also, {upgraded}. " if upgraded else "")
-                    + "Go back to the recorded settings, or choose another folder."
-                )
-        self.recorded = journal.trials
-        return journal
+
+def check_optimizer(optimizer: str | Optimizer, options: Mapping[str, Any], space: SearchSpace | None = None) -> None:
+    """Raise now for a name or an option that the optimizer would refuse once started."""
+    Study(lambda _: 0.0, space or {"x": Float(0, 1)}, optimizer, options=options).run(1)
 
 
-def trials_frame(trials: list[Trial], names: Iterable[str]) -> "pd.DataFrame":
+def trials_frame(trials: list[Trial], names: Iterable[str], **keys: Any) -> "pd.DataFrame":
     import pandas as pd
 
     columns = {name: [getattr(trial, name) for trial in trials] for name in Trial.__annotations__ if name != "params"}
     for name in names:  # None is a value of its own, not a dimension that is switched off
         values = (trial.params.get(name, math.nan) for trial in trials)
         columns[f"param_{name}"] = ["none" if value is None else value for value in values]
-    return pd.DataFrame(columns)
+    return pd.DataFrame(keys | columns)

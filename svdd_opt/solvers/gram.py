@@ -56,7 +56,7 @@ def _run(
         raise ValueError(f"Rows {A.shape}, rows {B.shape} and coefficients {coefficients.shape} do not fit together.")
     count = len(A)
     shape = (len(B) if mode == MATRIX else 1, padded(count))
-    buffer = np.empty(shape[0] * shape[1] + 16, dtype)
+    buffer: np.ndarray = np.empty(shape[0] * shape[1] + 16, dtype)
     offset = -buffer.ctypes.data % 64 // buffer.itemsize if mode == MATRIX else 0  # SMO reads whole cache lines
     out = buffer[offset : offset + shape[0] * shape[1]].reshape(shape)
     arguments = (mode, term.code, term.gamma, term.coef0, term.degree, A, B, coefficients, out)

@@ -1,4 +1,4 @@
-"""Separating hyperplanes. Each function takes G, whose row i is y_i (x_i, 1), and returns v = (w, b); G v are margins."""
+"""Separating hyperplanes v = (w, b). Row i of G is y_i (x_i, 1), so G v holds the rows' margins."""
 
 import numpy as np
 from scipy import sparse
@@ -39,7 +39,9 @@ def least_slack(G: np.ndarray) -> np.ndarray:
         positive = G[:, -1] > 0
         apart = G[positive].mean(axis=0) + G[~positive].mean(axis=0)
         other = linprog(-apart, sides, limits, equal.get("A"), equal.get("b"), bounds=(-100, 100)).x
-    return other if other is not None and total_slack(G, other) <= total_slack(G, plane) * (1 + _ZERO) + _ZERO else plane
+    return (
+        other if other is not None and total_slack(G, other) <= total_slack(G, plane) * (1 + _ZERO) + _ZERO else plane
+    )
 
 
 def widest_margin(G: np.ndarray, cost: float) -> np.ndarray:

@@ -28,7 +28,7 @@ def solve_qp(backend: str, options: dict[str, Any] | None = None, **problem: Any
         solution = qpsolvers.solve_problem(qpsolvers.Problem(**problem), solver=backend, **(options or {}))
     except Exception:  # each back end raises classes of its own
         return None
-    return solution.x if solution.found and np.isfinite(solution.x).all() else None
+    return solution.x if solution.found and solution.x is not None and np.isfinite(solution.x).all() else None
 
 
 def _centred(K: np.ndarray) -> np.ndarray:

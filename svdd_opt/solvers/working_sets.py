@@ -94,7 +94,7 @@ class Descent:
             return worst_rows(point, half, half), True, violators < half // 8
 
         chosen = worst_rows(point, rising, falling)
-        size = np.count_nonzero(chosen)
+        size = int(np.count_nonzero(chosen))
         if count <= min(largest, size + min(size // 2, 300)):
             return np.ones(count, dtype=bool), False, True
         if size > largest:

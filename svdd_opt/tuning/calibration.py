@@ -8,11 +8,10 @@ from svdd_opt.tuning.objective import Split
 
 ROUNDING = 1e-6  # scores this close count as equal, so that a repeat of a held-out row does not alarm
 _BLOCKS = 60
-ORDERED_FOLDS, ORDERED_GAP, FOLDS = 2, 0.05, 10
 
 
 def alarm_rank(rate: float, count: int) -> int:
-    """A row alarms below the k-th lowest of `count` held-out scores; a fresh row does so with chance k / (count + 1)."""
+    """A row alarms below the k-th lowest of `count` held-out scores: a fresh one with chance k / (count + 1)."""
     return min(math.floor(rate * (count + 1) + 1e-9), count)
 
 
@@ -46,7 +45,7 @@ def is_ordered(X: np.ndarray) -> bool:
 def calibration_splits(count: int, ordered: bool) -> list[Split]:
     """Contiguous folds. Rows in time order get few long ones, with a gap: the future differs more than the next row."""
     rows = np.arange(count)
-    folds, gap = (ORDERED_FOLDS, int(ORDERED_GAP * count)) if ordered else (min(FOLDS, count), 0)
+    folds, gap = (2, count // 20) if ordered else (10, 0)
     return [(rows[(rows < test[0] - gap) | (rows > test[-1] + gap)], test) for test in np.array_split(rows, folds)]
 
 

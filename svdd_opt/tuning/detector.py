@@ -27,7 +27,7 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
 
     Parameters
     ----------
-    optimizer, optimizer_options, n_trials, random_state, path : the `Study`; `path` is its folder, if it should be kept.
+    optimizer, optimizer_options, n_trials, random_state, path : the `Study`; `path` is a folder to keep it in.
     false_alarm_rate : the share of fresh normal rows that may alarm. `set_params` moves it without refitting.
     kernel, pca : as in `SVDD` and `Preprocessor`. A list of kernel names is searched.
     space : replaces the default space. `bounds` overrides single dimensions, as in `default_space`. The kernel sees
@@ -40,12 +40,25 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
     ----------
     best_params_, study_ : the search's result. A saved model keeps the former only.
     preprocessor_, model_ : the fitted `Preprocessor` and SVDD.
-    calibration_scores_ : the held-out scores, sorted. `offset_` is the limit among them.
+    held_out_scores_, calibration_scores_ : the scores that set the limit `offset_`, in row order and sorted.
+    normal_label_, constants_ : the label taken as normal; (position, value) of each feature that never varied.
     notes_ : sentences on what was done with the rows.
     """
 
+    file_columns_: list[str]  # all columns of the training file, if there was one
     save = save_model
-    _not_saved = ("study_", "optimizer", "optimizer_options", "space", "bounds", "metric", "cv", "path", "random_state")
+    _not_saved = (
+        "study_",
+        "held_out_scores_",
+        "optimizer",
+        "optimizer_options",
+        "space",
+        "bounds",
+        "metric",
+        "cv",
+        "path",
+        "random_state",
+    )
 
     def __init__(
         self,
@@ -89,14 +102,20 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         return hasattr(self, "calibration_scores_")
 
     def prepare(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Study, TrainingRows]:
-        """The study that `fit` would run, and the rows that it would use."""
+        """The first half of `fit`: the study, not yet run, and the rows that it uses."""
         self._rate()
+        if self.__sklearn_is_fitted__():
+            del self.calibration_scores_  # until `finish`, the detector counts as not fitted
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         X = checked_rows(self, X, reset=True, ensure_all_finite=False)
         max_rows = check_count("max_rows", self.max_rows, 10)
-        rows = TrainingRows.of(X, y, sample_weight, self.normal_label, self.cv, max_rows, check_count("random_state", seed, 0))
+        rows = TrainingRows.of(
+            X, y, sample_weight, self.normal_label, self.cv, max_rows, check_count("random_state", seed, 0)
+        )
+        self.normal_label_ = rows.normal_label
+        self.constants_ = [(place, rows.X[0, place]) for place in np.flatnonzero((rows.X[0] == rows.X).all(axis=0))]
         objective = label_free_objective(
             recipe.pipeline(self.kernel, self.pca),
             rows.X[rows.searched],
@@ -122,19 +141,23 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
 
         `callback` and a Dask `client` go to `Study.run`.
         """
-        vars(self).pop("calibration_scores_", None)
         study, rows = self.prepare(X, y, sample_weight)
         if rows.incomplete:
             warnings.warn(rows.notes[0], stacklevel=2)
-        self.study_ = study.run(self.n_trials, callback=callback, client=client)
-        self.best_params_ = study.best.params
+        return self.finish(study.run(self.n_trials, callback=callback, client=client), rows)
+
+    def finish(self, study: Study, rows: TrainingRows) -> Self:
+        """The second half of `fit`: refit with the study's best parameters, and set the limit."""
+        self.study_, self.best_params_ = study, study.best.params
 
         def fit_on(positions: np.ndarray) -> Pipeline:
-            return recipe.fit(study.objective, self.best_params_, rows.X[positions], rows.weights[positions], rows.anomalies)
+            return recipe.fit(
+                study.objective, self.best_params_, rows.X[positions], rows.weights[positions], rows.anomalies
+            )
 
         final = fit_on(np.arange(len(rows.X)))
         self.preprocessor_, self.model_ = final["preprocess"], final["model"]
-        self.normal_label_, self.notes_ = rows.normal_label, rows.notes
+        self.notes_ = rows.notes
         if len(rows.held_out):
             return self._set_limit(final.score_samples(rows.held_out))
         scores = thread_map(lambda split: fit_on(split[0]).score_samples(rows.X[split[1]]), rows.calibration_splits)
@@ -155,7 +178,7 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         return self._set_limit(self._scores(X[complete]))
 
     def _set_limit(self, held_out_scores: np.ndarray) -> Self:
-        self.calibration_scores_ = np.sort(held_out_scores)
+        self.held_out_scores_, self.calibration_scores_ = held_out_scores, np.sort(held_out_scores)
         self._rank()
         return self
 
@@ -168,8 +191,8 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         rank = calibration.alarm_rank(rate, count)
         if not rank:
             warnings.warn(
-                f"Too few rows for a false-alarm rate of {rate:.3%}: that takes {np.ceil(1 / rate - 1):,.0f} normal rows, "
-                f"and there are {count:,}. Expect about {1 / (count + 1):.2%}, or calibrate on more rows.",
+                f"Too few rows for a false-alarm rate of {100 * rate:g}%: that takes {np.ceil(1 / rate - 1):,.0f} "
+                f"normal rows, and there are {count:,}. Expect about {1 / (count + 1):.2%}, or calibrate on more.",
                 stacklevel=3,
             )
         return max(rank, 1)
@@ -231,4 +254,6 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
             return shares
         import pandas as pd
 
-        return pd.DataFrame(shares, index=X.index if isinstance(X, pd.DataFrame) else None, columns=self.feature_names_in_)
+        return pd.DataFrame(
+            shares, index=X.index if isinstance(X, pd.DataFrame) else None, columns=self.feature_names_in_
+        )

@@ -66,7 +66,9 @@ def _share(hits: np.ndarray) -> float:
 def evaluate(detector: Any, X: Any, y: Any, normal_label: Any = None) -> Evaluation:
     """Measure one of our detectors, bare or in a pipeline, on rows with labels."""
     if not is_outlier_detector(detector):
-        raise ValueError(f"evaluate takes a detector, got {type(detector).__name__}. For a classifier, use its score().")
+        raise ValueError(
+            f"evaluate takes a detector, got {type(detector).__name__}. For a classifier, use its score()."
+        )
     check_consistent_length(X, y)
     labels = read_labels(y, normal_label, trust_signs=True, must_occur=False)
     start = time.perf_counter()

@@ -14,25 +14,30 @@ from svdd_opt.tuning.objective import ModelObjective, Split, make_splits
 MAX_DECORRELATED_FEATURES = 500
 FOREIGN_WEIGHT = 0.1  # below it a row counts as foreign
 _REFERENCE_ROWS = 1500
+_NEIGHBOURHOOD = 0.2  # share of the rows; a group of anomalies smaller than this cannot vouch for itself
+_MOST_MUTED = 12.0  # -log of the least weight; a rare but real operating mode keeps a trace in the model
 _STEP = 0.25
-_K, _START, _RATE, _CAP, _HALF = 0.1, 0.5, 2.0, 12.0, 3
+_EVEN_ANOMALIES = 3  # with this many labelled anomalies, they and the pseudo-anomalies count equally
 
 
 def typicality(X: np.ndarray) -> np.ndarray:
-    """A weight per row: 1 in the bulk, falling to 6e-6 for rows far from their nearest tenth of the data.
+    """A weight per row: 1 in the bulk, falling to 6e-6 for rows far from their nearest fifth of the data.
 
     Leaving such rows out would cut the tails off clean data. With a small weight they still rank above empty space,
     but no longer vouch for anomalies like themselves.
     """
-    Z = Preprocessor("local" if X.shape[1] <= MAX_DECORRELATED_FEATURES else "standard", unit_variance=True).fit_transform(X)
+    Z = Preprocessor(
+        "local" if X.shape[1] <= MAX_DECORRELATED_FEATURES else "standard", unit_variance=True
+    ).fit_transform(X)
     reference = Z[:: -(-len(Z) // _REFERENCE_ROWS)]
-    rank = max(1, int(len(reference) * _K))
+    rank = max(1, int(len(reference) * _NEIGHBOURHOOD))
     tiles = (pairwise(Term(SQUARED_DISTANCE), Z[start : start + 500], reference) for start in range(0, len(Z), 500))
     reach = np.log(np.concatenate([np.partition(tile, rank, axis=1)[:, rank] for tile in tiles]) + 1e-12)
     middle, high = np.quantile(reach, [0.5, 0.8])
     # The quantile keeps a spread where most rows are equal and the MAD is 0.
     spread = max(1.4826 * np.median(np.abs(reach - middle)), (high - middle) / 2, 0.05)
-    return np.exp(-np.clip(_RATE * ((reach - middle) / spread - _START), 0, _CAP)).round(12)
+    deviations = (reach - middle) / spread
+    return np.exp(-np.clip(2 * (deviations - 0.75), 0, _MOST_MUTED)).round(12)
 
 
 def label_free_objective(
@@ -58,7 +63,7 @@ def label_free_objective(
     real_splits = make_splits(KFold(cv) if isinstance(cv, int) else cv, X, None, stratify=False)
     generator = np.random.default_rng(seed)
     known_rows = len(X) + generator.permutation(len(known))
-    known_share = len(known) / (len(known) + _HALF)
+    known_share = len(known) / (len(known) + _EVEN_ANOMALIES)
 
     blocks, score_weights = [X, known], [np.ones(len(X)), np.ones(len(known))]
     splits: list[Split] = []

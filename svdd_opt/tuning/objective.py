@@ -1,5 +1,6 @@
 """The adapter from an estimator, data and folds to a function from parameters to a loss."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,12 +12,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_consistent_length, get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from svdd_opt.checks import check_choice
+from svdd_opt.checks import SettingError, check_choice
 from svdd_opt.data.labels import read_labels
 from svdd_opt.models.inputs import checked_weights
 from svdd_opt.models.svdd import SVDD
 from svdd_opt.search.fingerprint import array_hash, describe
-from svdd_opt.search.space import Params
+from svdd_opt.search.replay import call_objective
+from svdd_opt.search.space import Choice, Params, SearchSpace
 from svdd_opt.threads import thread_map
 from svdd_opt.tuning.metrics import find_metric
 
@@ -41,7 +43,9 @@ def make_splits(cv: Any, X: Any, y: Any, groups: Any = None, stratify: bool = Tr
         check_choice("cv", cv, ["loo"])
         cv = LeaveOneOut()
     positions = np.arange(np.shape(X)[0])
-    return [(positions[train], positions[test]) for train, test in check_cv(cv, y, classifier=stratify).split(X, y, groups)]
+    return [
+        (positions[train], positions[test]) for train, test in check_cv(cv, y, classifier=stratify).split(X, y, groups)
+    ]
 
 
 def _steps(estimator: Any) -> list[Any]:
@@ -86,13 +90,15 @@ class ModelObjective:
             raise ValueError("ModelObjective needs labels. Without them, use label_free_objective or TunedSVDD.")
         check_consistent_length(X, y)
         self.estimator, self.metric, self._metric = estimator, metric, find_metric(metric)
-        self.X = np.asarray(X, dtype=np.float64) if _is_ours(_steps(estimator)[0]) and not hasattr(X, "tocsr") else indexable(X)[0]
+        self.X = (
+            np.asarray(X, dtype=np.float64)
+            if _is_ours(_steps(estimator)[0]) and not hasattr(X, "tocsr")
+            else indexable(X)[0]
+        )
         self.is_detector, self.negatives = is_outlier_detector(estimator), negatives
-        if self.is_detector:
-            labels = read_labels(y, normal_label, trust_signs=True)
-            self.y, self.normal_label = labels.signs, labels.normal
-        else:
-            self.y, self.normal_label = np.asarray(y), None
+        labels = read_labels(y, normal_label, trust_signs=True) if self.is_detector else None
+        self.y = labels.signs if labels else np.asarray(y)
+        self.normal_label = labels.normal if labels else None
         self._classes = np.unique(self.y)
         self.sample_weight = None if sample_weight is None else checked_weights(sample_weight, len(self.y))
         if sample_weight is not None and not has_fit_parameter(_steps(estimator)[-1], "sample_weight"):
@@ -104,7 +110,11 @@ class ModelObjective:
             raise ValueError(f"The metric {metric!r} needs a detector or a classifier. Give a callable metric.")
         self.splits = make_splits(cv, self.X, self.y, groups, has_classes)
         present = [np.unique(self.y[test]) for _, test in self.splits]
-        if has_classes and not self._metric.custom and len(np.unique(np.concatenate(present))) < max(len(self._classes), 2):
+        if (
+            has_classes
+            and not self._metric.custom
+            and len(np.unique(np.concatenate(present))) < max(len(self._classes), 2)
+        ):
             raise ValueError(
                 "The test folds need rows of every class, and at least two classes. "
                 "With normal rows alone, use label_free_objective or TunedSVDD."
@@ -132,6 +142,26 @@ class ModelObjective:
             if not any(name.startswith(f"{other}__") for other in names):
                 check_choice("parameter", name, self._full_names)
 
+    def check_values(self, space: SearchSpace) -> None:
+        """Fit a few rows at each range's ends and each choice. Raise if a value is invalid, or if all fits fail."""
+        train = self.splits[0][0]
+        rows = np.concatenate([train[self.y[train] == label][:100] for label in self._classes])
+        fitted, failing = False, {}
+        for axis, dimension in enumerate(space.values()):
+            count = len(dimension.options) if isinstance(dimension, Choice) else 0
+            for unit in (np.arange(count) + 0.5) / count if count else (0.0, 1.0):
+                params = space.decode(np.where(np.arange(len(space)) == axis, unit, 0.5))
+                try:
+                    with warnings.catch_warnings(action="ignore"):
+                        self.fit(params, rows)
+                    fitted = True
+                except SettingError:
+                    raise
+                except (ValueError, RuntimeError):  # it may depend on the rows: the search's business
+                    failing = params
+        if not fitted and (error := call_objective(self, failing)[1]):
+            raise ValueError(f"No setting can be fitted. {error.partition(': ')[2]}")
+
     def configured(self, params: Params) -> Any:
         """An unfitted copy of the estimator with these parameters."""
         given = {self._full_names.get(name, name): clone(value, safe=False) for name, value in params.items()}
@@ -155,7 +185,9 @@ class ModelObjective:
     def __call__(self, params: Params) -> float:
         if self._metric.needs == "estimator":  # a scorer gets the whole pipeline and the raw rows
             scorer, fit = self._metric.function, self.fit
-            values = [scorer(fit(params, train), _safe_indexing(self.X, test), self.y[test]) for train, test in self.splits]
+            values = [
+                scorer(fit(params, train), _safe_indexing(self.X, test), self.y[test]) for train, test in self.splits
+            ]
             return 1 - float(np.mean(values))
         model = self.configured(params)
         *transformers, final = _steps(model)
@@ -181,7 +213,9 @@ class ModelObjective:
         tests, outputs = [test for _, test in self.splits], run(output, range(len(self.splits)))
         if self._pooled:
             tests, outputs = [np.concatenate(tests)], [np.concatenate(outputs)]
-        values = [self._measure(self.y[test], out, self.score_weight[test]) for test, out in zip(tests, outputs, strict=True)]
+        values = [
+            self._measure(self.y[test], out, self.score_weight[test]) for test, out in zip(tests, outputs, strict=True)
+        ]
         return 1 - float(np.mean(values))
 
     def _trainable(self, rows: np.ndarray, final: Any) -> np.ndarray:
@@ -234,7 +268,7 @@ def _is_described_fully(step: Any) -> bool:
 
 def _full_names(estimator: Any) -> dict[str, str]:
     """Every parameter's name, and for a pipeline its bare name too, mapped to the name that `set_params` takes."""
-    names = {}
+    names: dict[str, str] = {}
     if isinstance(estimator, Pipeline):
         for step_name, step in estimator.steps:
             names |= {name: f"{step_name}__{name}" for name in getattr(step, "get_params", dict)()}

@@ -12,16 +12,11 @@ from svdd_opt.search.space import Choice, Dimension, Float, Params, SearchSpace
 from svdd_opt.tuning.label_free import MAX_DECORRELATED_FEATURES
 from svdd_opt.tuning.spaces import kernel_space, with_bounds
 
-SCALINGS = ["standard", "whiten", "local", "asinh"]
-GAMMA = (2.0, 12.0)
-GAMMA_L = (2.0, 32.0)
-EMPH = [0.0, 0.5, 1.0]
-
 
 def pipeline(kernel: Any, pca: float | None) -> Pipeline:
     # A large nu spreads the support over the data, so that no single row carries much of the score.
     # Labelled anomalies steer the scaling only: as negatives they would break the logarithmic score.
-    model = RankingSVDD(kernel[0] if isinstance(kernel, list | tuple) else kernel, gamma=8.0, nu=0.5, C_negative=0.0)
+    model = RankingSVDD(kernel[0] if isinstance(kernel, list | tuple) else kernel, gamma=8.0, nu=0.8, C_negative=0.0)
     return with_preprocessing(model, pca=pca, unit_variance=True)
 
 
@@ -33,10 +28,11 @@ def space(
     dimensions: dict[str, Dimension] = kernel_space(kernel)
     if kernel in ("gaussian", "rbf", "laplacian"):
         # Narrower kernels learn the anomalies hidden in the training rows, and pseudo-anomalies cannot reveal that.
-        dimensions["gamma"] = Float(*(GAMMA_L if anomalies else GAMMA), log=True)
-    dimensions["scaling"] = Choice(SCALINGS if features <= MAX_DECORRELATED_FEATURES else ["standard", "minmax", "robust"])
+        dimensions["gamma"] = Float(2.0, 32.0 if anomalies else 16.0, log=True)
+    decorrelating = ["whiten", "local", "asinh"] if features <= MAX_DECORRELATED_FEATURES else []
+    dimensions["scaling"] = Choice(["standard", "minmax", *decorrelating])
     if anomalies:
-        dimensions["emphasis"] = Choice(EMPH)
+        dimensions["emphasis"] = Choice([0.0, 0.5, 1.0])
     return with_bounds(dimensions, bounds)
 
 

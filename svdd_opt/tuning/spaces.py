@@ -22,7 +22,11 @@ def _kernel_dimensions(names: Sequence[str], variance: float) -> dict[str, Dimen
         users = [name for name in names if parameter in PARAMETERS[name]]
         when = None if len(users) == len(names) else {"kernel": users}
         if users and parameter == "gamma":
-            ends = [end / (math.sqrt(variance) if name == "laplacian" else variance) for name in users for end in _GAMMA[name]]
+            ends = [
+                end / (math.sqrt(variance) if name == "laplacian" else variance)
+                for name in users
+                for end in _GAMMA[name]
+            ]
             dimensions[parameter] = Float(float(f"{min(ends):.3g}"), float(f"{max(ends):.3g}"), log=True, when=when)
         elif users and parameter == "coef0":
             ends = [end for name in users for end in _COEF0[name]]
@@ -49,7 +53,7 @@ def kernel_space(kernel: Any, variance: float = 1.0) -> dict[str, Dimension]:
 
 
 def with_bounds(dimensions: Mapping[str, Dimension], bounds: Mapping[str, Any]) -> SearchSpace:
-    """Override dimensions: a `(low, high)` tuple, a list of choices, a dimension, one fixed value, or None to drop it."""
+    """Override dimensions by a `(low, high)` tuple, a list of choices, a dimension or one value. None drops one."""
     space = dict(dimensions)
     for name, given in bounds.items():
         old = space.get(name)

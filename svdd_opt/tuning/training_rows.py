@@ -48,7 +48,9 @@ class TrainingRows:
         normal = np.flatnonzero(complete & (weights > 0) & (signs > 0))
         known = calibration.spaced(np.flatnonzero(complete & (weights > 0) & (signs < 0)), MAX_ANOMALIES, generator)
         if len(normal) < MIN_ROWS:
-            raise ValueError(f"Tuning needs at least {MIN_ROWS} complete normal rows, got {len(normal)} (n_samples={len(X)}).")
+            raise ValueError(
+                f"Tuning needs at least {MIN_ROWS} complete normal rows, got {len(normal)} (n_samples={len(X)})."
+            )
 
         fitted, held_out = normal, normal[:0]
         if len(normal) > max_rows:
@@ -60,9 +62,13 @@ class TrainingRows:
             raise ValueError("All normal rows are identical, so there is no spread to learn. Give rows that vary.")
         searched = calibration.spaced(np.arange(len(rows)), MAX_SEARCH_ROWS, generator)
         if len(searched) < len(normal):
-            notes.append(f"Of {len(normal):,} normal rows, the search used {len(searched):,} and the fit {len(rows):,}.")
+            notes.append(
+                f"Of {len(normal):,} normal rows, the search used {len(searched):,} and the fit {len(rows):,}."
+            )
         typical = typicality(rows)
-        notes.append(f"{(typical < FOREIGN_WEIGHT).sum():,} of {len(rows):,} rows lie far out and count for little in the fit.")
+        notes.append(
+            f"{(typical < FOREIGN_WEIGHT).sum():,} of {len(rows):,} rows lie far out and count for little in the fit."
+        )
 
         ordered = calibration.is_ordered(rows if len(fitted) == len(normal) else X[normal[len(normal) // 2 :][:5000]])
         search_splits, splits = 3, calibration.calibration_splits(len(rows), ordered)

@@ -34,5 +34,7 @@ def full_options(optimizer: Optimizer, options: Mapping[str, Any]) -> dict[str, 
     if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
         for name in options:
             check_choice("optimizer option", name, [parameter.name for parameter in parameters])
-    defaults = {parameter.name: parameter.default for parameter in parameters if parameter.default is not parameter.empty}
+    defaults = {
+        parameter.name: parameter.default for parameter in parameters if parameter.default is not parameter.empty
+    }
     return defaults | dict(options)

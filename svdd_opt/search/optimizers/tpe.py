@@ -56,7 +56,9 @@ def _suggest(trial: optuna.Trial, name: str, dimension: Dimension) -> Any:
         return dimension.options[trial.suggest_categorical(name, list(dimension.options))]
     if isinstance(dimension, Int):
         return trial.suggest_int(name, dimension.low, dimension.high, log=dimension.log)
-    return min(max(trial.suggest_float(name, dimension.low, dimension.high, log=dimension.log), dimension.low), dimension.high)
+    return min(
+        max(trial.suggest_float(name, dimension.low, dimension.high, log=dimension.log), dimension.low), dimension.high
+    )
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:

@@ -1,0 +1,223 @@
+"""The experiment file: what may stand in it, and errors that name the key."""
+
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from svdd_opt.checks import check_choice, check_count, suggest
+from svdd_opt.data.named import dataset_names
+from svdd_opt.data.text_files import find_encoding
+from svdd_opt.files import StrPath
+from svdd_opt.search.space import dimension_from
+from svdd_opt.search.study import MAX_SEED, MAX_TRIALS
+from svdd_opt.tuning.metrics import METRICS
+
+MAX_SEEDS = 1000
+_MAX_FILE_BYTES = 2**20
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Word = Annotated[str, BeforeValidator(_lower)]
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, str) and "name" in cls.model_fields:
+            return {"name": given}
+        if not isinstance(given, Mapping):
+            return given
+        fields = {str(key).lower().replace("-", "_"): value for key, value in given.items()}
+        for key, value in fields.items():
+            if key not in cls.model_fields:
+                top_level = cls is not Experiment and key in Experiment.model_fields
+                advice = "Move it above the first [section]." if top_level else suggest(key, cls.model_fields)
+                raise ValueError(f"Unknown key {key!r}. {advice}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool and key != "normal_label":
+                raise ValueError(f"{key} cannot be {str(value).lower()}.")
+        return fields
+
+
+class DimensionSpec(_Section):
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    type: Literal["float", "int"] = "float"
+    choices: list[Any] | None = None
+    when: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _valid(self) -> "DimensionSpec":
+        if (self.choices is None) == (self.low is None and self.high is None):
+            raise ValueError("Give either low and high, or choices.")
+        dimension_from(self.model_dump())
+        return self
+
+
+class DatasetSpec(_Section):
+    name: Text | None = None  # a known data set; with `file`, what to call it
+    title: Text | None = None
+    file: str | None = None
+    max_rows: int | None = Field(None, ge=20)
+    label: Text | None = None
+    normal_label: Text | None = None
+    weights: Text | None = None
+    ignore: Texts = []
+    features: Texts = []
+    sheet: Text | None = None
+    separator: str | None = Field(None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header_row: int | None = Field(None, ge=0)
+    options: dict[str, Any] = {}  # of a generator
+
+    @model_validator(mode="after")
+    def _valid(self) -> "DatasetSpec":
+        if self.file is None:
+            if self.name is None or "." in self.name:
+                raise ValueError('A data set needs a known name, or a file, as in file = "readings.csv".')
+            check_choice("data set", self.name.lower(), dataset_names())
+            unused = self.model_dump(exclude_defaults=True).keys() - {"name", "title", "max_rows", "options"}
+            if unused:
+                raise ValueError(f"{min(unused)} is only for a data set with a file.")
+        return self
+
+    @property
+    def shown(self) -> str:
+        return self.title or self.name or Path(self.file or "").stem
+
+
+class ModelSpec(_Section):
+    name: Annotated[Literal["svdd", "one_class_svm", "linear_svm"], BeforeValidator(_lower)] = "svdd"
+    title: Text | None = None
+    scaling: Word = "standard"
+    pca: int | float | None = None
+    negatives: bool = False
+    params: dict[str, Any] = {}
+    space: dict[
+        str, Annotated[DimensionSpec, BeforeValidator(lambda v: {"choices": v} if isinstance(v, list) else v)]
+    ] = {}
+
+    @property
+    def shown(self) -> str:
+        return self.title or self.name
+
+
+class OptimizerSpec(_Section):
+    name: Word
+    title: Text | None = None
+    options: dict[str, Any] = {}
+
+    @property
+    def shown(self) -> str:
+        return self.title or self.name
+
+
+class ObjectiveSpec(_Section):
+    kind: Annotated[Literal["labelled", "label-free"], BeforeValidator(_lower)] = "labelled"
+    metric: Word = "roc_auc"
+    folds: int = Field(default=3, ge=2)
+
+    @model_validator(mode="after")
+    def _valid(self) -> "ObjectiveSpec":
+        check_choice("metric", self.metric, METRICS)
+        return self
+
+
+class Experiment(_Section):
+    """Every optimizer tunes every model on every data set, once per seed."""
+
+    name: Text = "comparison"
+    budget: int = Field(50, ge=1, le=MAX_TRIALS)
+    seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED)]] = Field(list(range(10)), min_length=1, max_length=MAX_SEEDS)
+    time_limit: float | None = Field(None, gt=0)  # seconds per study
+    test_share: float = Field(0.3, gt=0, lt=1)
+    objective: ObjectiveSpec = ObjectiveSpec()
+    datasets: Annotated[list[DatasetSpec], BeforeValidator(_as_list)] = Field(min_length=1)
+    models: Annotated[list[ModelSpec], BeforeValidator(_as_list)] = Field([ModelSpec()], min_length=1)
+    optimizers: Annotated[list[OptimizerSpec], BeforeValidator(_as_list)] = Field(
+        [OptimizerSpec(name=name) for name in ("tpe", "pso", "ga", "random")], min_length=1
+    )
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_or_list(cls, seeds: Any) -> Any:
+        if isinstance(seeds, list | tuple | range):
+            return list(seeds)
+        return list(range(check_count("seeds", int(seeds) if str(seeds).isdigit() else seeds, 1, MAX_SEEDS)))
+
+    @model_validator(mode="after")
+    def _distinct(self) -> "Experiment":
+        sections: dict[str, list[Any]] = {
+            "datasets": self.datasets,
+            "models": self.models,
+            "optimizers": self.optimizers,
+        }
+        for section, specs in sections.items():
+            title, count = Counter(spec.shown for spec in specs).most_common(1)[0]
+            if count > 1:
+                raise ValueError(f"{section}: {title!r} appears {count} times. Give each its own title.")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError(f"seeds: each may appear only once, got {self.seeds}.")
+        return self
+
+
+def parse_experiment(content: Mapping[str, Any], title: str = "the experiment") -> Experiment:
+    try:
+        return Experiment.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        keys = [
+            f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in first["loc"] if key not in ("int", "float")
+        ]
+        place = "".join(keys).lstrip(".")
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] != "value_error":
+            cause += "." if first["type"] == "missing" else f", got {json.dumps(first['input'], default=str)[:80]}."
+        raise ValueError(f"In {title}{', ' + place if place else ''}: {cause}") from None
+
+
+def load_experiment(path: StrPath) -> Experiment:
+    """Read a TOML file. Its data files are named from its own folder."""
+    file = Path(path)
+    if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES:
+        raise ValueError(
+            f"{file} is no experiment file (TOML, at most 1 MiB). `svdd-opt init` writes one to start from."
+        )
+    raw = file.read_bytes()
+    try:
+        text = raw.decode(find_encoding(raw))
+        # What copying from a web page or a chat leaves behind.
+        text = re.sub(r"(?m)^```.*$", "", re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
+        content = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{file} is not valid TOML: {error}. Text needs straight quotes, decimals a point, paths forward slashes."
+        ) from None
+    experiment = parse_experiment(content, str(file))
+    named = experiment if "name" in experiment.model_fields_set else experiment.model_copy(update={"name": file.stem})
+    return with_files(named, lambda name: str(file.parent / Path(name).expanduser()))
+
+
+def with_files(experiment: Experiment, change: Callable[[str], str]) -> Experiment:
+    """The experiment with each data file's path changed."""
+    datasets = [spec.model_copy(update={"file": spec.file and change(spec.file)}) for spec in experiment.datasets]
+    return experiment.model_copy(update={"datasets": datasets})

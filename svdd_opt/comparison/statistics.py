@@ -1,0 +1,92 @@
+"""Significance across data sets: Friedman's test, then Wilcoxon's signed ranks with Holm's correction."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+ALPHA = 0.05
+_DIGITS = 9  # scores that agree this far are tied; means of equal numbers differ by rounding
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: str  # "test" or "validation"
+    unit: str  # what one row of the tested table is
+    count: int
+    mean_ranks: pd.Series  # 1 is best
+    friedman_p: float | None  # None with fewer than three optimizers
+    pairs: (
+        pd.DataFrame
+    )  # first, second (the better-ranked is first), median_difference, wins, ties, losses, p, p_holm, significant
+
+    @property
+    def needed(self) -> int:
+        """The fewest rows on which any pair could be significant: the least p-value on n rows is 2 / 2^n."""
+        return math.floor(math.log2(2 * max(len(self.pairs), 1) / ALPHA)) + 1
+
+    @property
+    def sentence(self) -> str:
+        if self.pairs.empty:
+            return "With one optimizer there is nothing to compare."
+        scope = f"in {self.score} score over {self.count} {self.unit}"
+        friedman = "" if self.friedman_p is None else f"Friedman p = {self.friedman_p:.2g}"
+        beaten: dict[str, list[str]] = {}
+        for pair in self.pairs[self.pairs["significant"]].itertuples():
+            beaten.setdefault(str(pair.first), []).append(str(pair.second))
+        if beaten:
+            claims = "; ".join(f"{winner} beats {' and '.join(losers)}" for winner, losers in beaten.items())
+            rest = "" if self.pairs["significant"].all() else "; no other pair differs significantly"
+            tests = "; ".join(filter(None, [friedman, f"Wilcoxon-Holm p < {ALPHA}"]))
+            return f"{scope[0].upper()}{scope[1:]}, {claims}{rest} ({tests})."
+        if self.count < self.needed:
+            reason = f"with {len(self.mean_ranks)} optimizers none can be shown on fewer than {self.needed}"
+        else:
+            reason = "; ".join(filter(None, [friedman, f"least Wilcoxon-Holm p = {self.pairs['p_holm'].min():.2g}"]))
+        return f"No significant difference between the optimizers {scope} ({reason})."
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def _wilcoxon(differences: np.ndarray) -> float:
+    """Two-sided, without the zeros. Exact with tied ranks too, where SciPy's test turns to an approximation."""
+    differences = differences[differences != 0]
+    doubled_ranks = (2 * stats.rankdata(np.abs(differences))).astype(int)
+    if len(differences) > 200:
+        return float(stats.wilcoxon(differences).pvalue)
+    chances = np.zeros(doubled_ranks.sum() + 1)  # of each rank sum, if every sign is a coin toss
+    chances[0] = 1.0
+    for rank in doubled_ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    smaller_sum = min(doubled_ranks[differences > 0].sum(), doubled_ranks[differences < 0].sum())
+    return min(1.0, 2 * float(chances[: smaller_sum + 1].sum()))
+
+
+def judge(table: pd.DataFrame, score: str = "test") -> Verdict:
+    """Test a table with a column per optimizer and a row per data set (or per seed). Higher scores are better."""
+    table = table.round(_DIGITS)
+    mean_ranks = table.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
+    friedman_p = None
+    if table.shape[1] > 2:
+        all_tied = (table.nunique(axis=1) == 1).all()
+        friedman_p = 1.0 if all_tied or len(table) < 2 else float(stats.friedmanchisquare(*table.to_numpy().T).pvalue)
+    rows = []
+    for first, second in combinations(mean_ranks.index, 2):
+        differences = (table[first] - table[second]).to_numpy().round(_DIGITS)
+        if (np.sign(differences) * stats.rankdata(np.abs(differences))).sum() < 0:  # the winner by this pair's own test
+            first, second, differences = second, first, -differences
+        signs = [int(mask.sum()) for mask in (differences > 0, differences == 0, differences < 0)]
+        rows.append([first, second, float(np.median(differences)), *signs, _wilcoxon(differences)])
+    pairs = pd.DataFrame(rows, columns=["first", "second", "median_difference", "wins", "ties", "losses", "p"])
+    pairs["p_holm"] = holm(pairs["p"].to_numpy(float))
+    pairs["significant"] = (pairs["p_holm"] < ALPHA) & (friedman_p is None or friedman_p < ALPHA)
+    unit = "paired seed(s) on this one data set" if table.index.name == "seed" else "data sets"
+    return Verdict(score, unit, len(table), mean_ranks, friedman_p, pairs)

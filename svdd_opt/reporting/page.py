@@ -1,0 +1,94 @@
+"""A self-contained HTML page of sections with text, figures and tables; and the same tables as LaTeX."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from svdd_opt.files import write_text
+from svdd_opt.reporting import style
+
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break it would open an optional argument
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    figures: dict[str, Figure] = field(default_factory=dict)  # by file name
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    code: str = ""
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return "none" if value is None else str(value)
+    if not math.isfinite(value):
+        return "n/a" if math.isnan(value) else "never"
+    return f"{value:.0f}" if value.is_integer() else f"{value:.4f}" if 0.001 <= abs(value) < 10 else f"{value:.4g}"
+
+
+def _cells(table: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "names": [str(name).replace("_", " ") for name in table.columns],
+        "numeric": [dtype.kind in "biuf" for dtype in table.dtypes],
+        "rows": [[cell_text(value) for value in row] for row in table.astype(object).to_numpy().tolist()],
+    }
+
+
+def latex_table(table: pd.DataFrame) -> str:
+    """A tabular for the booktabs package."""
+    cells, escapes = _cells(table), str.maketrans(_LATEX)
+    head, *body = (
+        " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in [cells["names"], *cells["rows"]]
+    )
+    alignment = "".join("r" if numeric else "l" for numeric in cells["numeric"])
+    return "\n".join(
+        [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            head,
+            r"\midrule",
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}",
+            "",
+        ]
+    )
+
+
+def png_bytes(picture: Figure) -> bytes:
+    buffer = io.BytesIO()
+    style.render(picture, buffer)
+    return buffer.getvalue()
+
+
+def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> dict[str, bytes]:
+    """Write the page, and return its figures as PNG."""
+    images = {name: png_bytes(picture) for section in sections for name, picture in section.figures.items()}
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("svdd_opt.reporting", "."), autoescape=True)
+    encoded = {name: base64.b64encode(image).decode() for name, image in images.items()}
+    html = environment.get_template("page.html").render(
+        title=title, lead=lead, sections=sections, images=encoded, cells=_cells
+    )
+    write_text(path, html)
+    return images

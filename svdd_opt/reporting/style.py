@@ -1,0 +1,74 @@
+"""One look for every picture. The colours are Okabe and Ito's, and shape or dash always repeats what colour says."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from svdd_opt.files import replacing
+
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+INK, GREY = "#222222", "#888888"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+MARKERS = "o^sDvPX*"
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+SHADES = "Blues_r"
+SIZE = (6.4, 4.4)
+
+NORMAL: dict[str, Any] = {"color": BLUE, "marker": "o", "s": 12, "linewidths": 0}
+NEW_NORMAL: dict[str, Any] = {"color": GREEN, "marker": "s", "s": 12, "linewidths": 0}
+ABNORMAL: dict[str, Any] = {"color": VERMILION, "marker": "^", "s": 20, "linewidths": 0}
+SUPPORT: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "s": 55, "linewidths": 0.7}
+LIMIT: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.2}
+
+
+def line(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)], "linewidth": 1.8}
+
+
+def points(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "s": 18, "linewidths": 0}
+
+
+def text(value: Any) -> str:
+    """The user's text, kept from being read as mathematics or, for a leading underscore, dropped from a legend."""
+    words = "".join(character if character.isprintable() else " " for character in str(value))
+    words = words if len(words) <= 60 else words[:57] + "..."
+    return (" " if words.startswith("_") else "") + words.replace("$", r"\$")
+
+
+def figure(size: tuple[float, float] = SIZE) -> Figure:
+    """A figure that pyplot does not know, for writing to a file."""
+    return Figure(figsize=size, layout="constrained")
+
+
+def axes(ax: Any = None, three_d: bool = False) -> Any:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot(projection="3d" if three_d else None)
+    if three_d != (ax.name == "3d"):
+        raise ValueError(f"This picture needs axes {'with' if three_d else 'without'} projection='3d'.")
+    if not three_d:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.grid(color="#e6e6e6", linewidth=0.6)
+        ax.set_axisbelow(True)
+    return ax
+
+
+def legend_below(ax: Any, columns: int = 3) -> None:
+    """Outside the axes, where it hides no data."""
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns, frameon=False, fontsize="small")
+
+
+def render(picture: Figure, target: Any, form: str = "png") -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        picture.savefig(target, format=form, dpi=130, metadata={"CreationDate": None} if form == "pdf" else None)
+    picture.set_layout_engine("none")  # it is laid out now; a second format need not do that again
+
+
+def save(picture: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        render(picture, draft, path.suffix[1:].lower() or "png")
