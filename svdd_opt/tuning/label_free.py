@@ -37,7 +37,13 @@ def typicality(X: np.ndarray) -> np.ndarray:
     # The quantile keeps a spread where most rows are equal and the MAD is 0.
     spread = max(1.4826 * np.median(np.abs(reach - middle)), (high - middle) / 2, 0.05)
     deviations = (reach - middle) / spread
-    return np.exp(-np.clip(2 * (deviations - 0.75), 0, _MOST_MUTED)).round(12)
+    return np.exp(-np.clip(2 * (deviations - 1), 0, _MOST_MUTED)).round(12)
+
+
+def _varying_columns(X: np.ndarray) -> np.ndarray:
+    """In an order set by their values' ranks, so that units, column order and constant columns change no draw."""
+    order = np.lexsort([(X < row).sum(axis=0) for row in X[:8]])
+    return order[(X != X[0]).any(axis=0)[order]]
 
 
 def label_free_objective(
@@ -65,6 +71,7 @@ def label_free_objective(
     known_rows = len(X) + generator.permutation(len(known))
     known_share = len(known) / (len(known) + _EVEN_ANOMALIES)
 
+    columns = _varying_columns(X)
     blocks, score_weights = [X, known], [np.ones(len(X)), np.ones(len(known))]
     splits: list[Split] = []
     for number, (train, test) in enumerate(real_splits):
@@ -74,7 +81,10 @@ def label_free_objective(
         a, b = generator.choice(donors, (2, len(origins)))
         pseudo_rows = sum(map(len, blocks)) + np.arange(len(origins))
         tested = known_rows[number :: len(real_splits)]
-        blocks.append(X[origins] + _STEP * (X[a] - X[b]))
+        steps = _STEP * X[a] - _STEP * X[b]
+        # One step in four also ignores how the features move together, as a failing sensor does.
+        steps[::4, columns] *= generator.choice([-1, 1], steps[::4, columns].shape)
+        blocks.append(X[origins] + steps)
         pseudo_total = len(tested) * (1 - known_share) / known_share if len(tested) else 1.0
         score_weights.append(np.full(len(origins), pseudo_total / len(origins)))
         splits.append((np.r_[train, np.setdiff1d(known_rows, tested)], np.r_[held_out, tested, pseudo_rows]))
