@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -60,7 +60,10 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         helper_count = max(0, min(thread_limit() - pool.busy, len(items)) - 1)
         pool.busy += helper_count + 1
     helpers = [pool.executor.submit(work) for _ in range(helper_count)]
-    work()
+    try:
+        work()
+    finally:
+        wait(helpers)
     for helper in helpers:
         helper.result()
     return results

@@ -75,15 +75,14 @@ class OneClassSVM(KernelDetector):
         total = check_number("nu", self.nu, above=0, at_most=1) * training.weights.sum()
         upper = np.minimum(training.weights / total, 2.0)
         problem = Problem(gram, training.rows, gram.diagonal(training.rows), False, np.zeros(len(upper)), upper)
-        max_gap = check_number("tol", self.tol, above=0) / total
+        max_gap = check_number("tol", self.tol, above=0) / (2 * total)
         solution = self._solve(problem, solver=self.solver, max_gap=max_gap, shrinking=bool(self.shrinking))
 
         coefficients = self._support(training, total * solution.point.alpha, training.row_weights)[None]
         self.dual_coef_: Any = type(X)(coefficients) if sparse.issparse(X) else coefficients
         self.support_ = self.support_.astype(np.int32)
         self.support_vectors_ = X[self.support_] if self.terms_ or callable(self.kernel) else np.empty((0, 0))
-        # The allowance keeps rows on the boundary from flipping with rounding.
-        self.offset_ = np.array([total * (solution.level - 2 * solution.tolerance)])
+        self.offset_ = np.array([total * (solution.level - solution.allowance)])
         self.intercept_ = -self.offset_
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
         self.shape_fit_ = X.shape

@@ -31,7 +31,7 @@ class SVDD(KernelDetector):
     C_negative : the cost of a negative example; by default C.
     solver : "auto", or the name of an installed qpsolvers back end, which then solves the dense dual.
     cache_size : MiB for the largest kernel block that "auto" may hold.
-    max_iter : SMO steps before a `ConvergenceWarning`; -1 means 10 million plus 100 a row.
+    max_iter : SMO steps before a `ConvergenceWarning`; -1 means 2 million plus 100 a row.
 
     Attributes
     ----------
@@ -83,7 +83,8 @@ class SVDD(KernelDetector):
         never_reached = 2 - lower.sum()
         upper = np.where(training.negative, 0.0, np.minimum(self.C_ * training.weights, never_reached))
         problem = Problem(gram, rows, gram.diagonal(rows), True, lower, upper)
-        solution = self._solve(problem, solver=self.solver)
+        # Never looser than half of LIBSVM's default tolerance, whose multipliers are ours divided by C.
+        solution = self._solve(problem, solver=self.solver, max_gap=5e-4 * self.C_ * training.row_weights.mean())
 
         point = solution.point
         limits = np.where(training.row_negative, negative_cost, self.C_) * training.row_weights
@@ -92,8 +93,7 @@ class SVDD(KernelDetector):
         self.center_norm_ = float((point.alpha * problem.sums(point)).sum())  # the centre's squared length, a'Ka
         squared_radius = self.center_norm_ - 2 * solution.level
         self.radius_ = math.sqrt(max(squared_radius, 0.0))
-        # The allowance keeps rows on the sphere from flipping with rounding.
-        self._set_scores(X, training, 2 * point.slope - self.center_norm_, -squared_radius - 4 * solution.tolerance)
+        self._set_scores(X, training, 2 * point.slope - self.center_norm_, -squared_radius - 2 * solution.allowance)
         return self
 
     def _set_scores(self, X: np.ndarray, training: Training, group_scores: np.ndarray, offset: float) -> None:

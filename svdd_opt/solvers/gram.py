@@ -102,9 +102,10 @@ class BuiltInGram:
         total = _run(MATRIX, first, A, A, _NO_COEFFICIENTS, dtype)
         if first.weight != 1:
             total *= first.weight
+        height = max(16, 2**17 // len(A))
         for term in others:
-            for start in range(0, len(A), 512):  # in strips, so that a second block is never held
-                strip = slice(start, start + 512)
+            for start in range(0, len(A), height):  # in strips, so that a second block is never held
+                strip = slice(start, start + height)
                 total[strip] += term.weight * _run(MATRIX, term, A, A[strip], _NO_COEFFICIENTS)
         return total
 

@@ -11,7 +11,15 @@ from svdd_opt.solvers.dual import Point
 DEFAULT_BACKEND = "piqp"
 MAX_DENSE_ROWS = 10_000
 
-_TIGHT = {"piqp": {"eps_abs": 1e-12, "eps_rel": 1e-13, "eps_duality_gap_abs": 1e-13, "eps_duality_gap_rel": 1e-13}}
+TIGHT = {
+    "piqp": {
+        "max_iter": 50,
+        "eps_abs": 1e-12,
+        "eps_rel": 1e-13,
+        "eps_duality_gap_abs": 1e-13,
+        "eps_duality_gap_rel": 1e-13,
+    }
+}
 
 
 def check_backend(name: Any) -> str:
@@ -33,8 +41,8 @@ def solve_qp(backend: str, options: dict[str, Any] | None = None, **problem: Any
 
 def _centred(K: np.ndarray) -> np.ndarray:
     """K as it acts on steps that keep the sum of the multipliers."""
-    means = K.mean(axis=0)
-    return K - means - means[:, None] + means.mean()
+    middle = K.diagonal().argsort(kind="stable")[len(K) // 2]  # a mean would let one huge row swamp all others
+    return K - K[middle] - K[middle][:, None] + K[middle, middle]
 
 
 def is_convex(K: np.ndarray) -> bool:
@@ -42,17 +50,17 @@ def is_convex(K: np.ndarray) -> bool:
     return bool(eigenvalues[0] >= -1e-10 * eigenvalues[-1] - 1e-14 * len(K) * np.abs(K).max())
 
 
-def minimise(K: np.ndarray, point: Point, backend: str) -> np.ndarray | None:
+def minimise(K: np.ndarray, point: Point, backend: str, options: dict[str, Any] | None) -> np.ndarray | None:
     """The best multipliers with the same sum as `point`'s, for its (n, n) block K; None if the back end fails."""
     count = len(K)
     # Back ends have absolute tolerances, so they get a step of about unit size under a matrix of about unit size.
     P = _centred(K)
-    curvature = np.abs(P.diagonal()).mean() or 1.0
+    curvature = np.median(np.abs(P.diagonal())) or np.abs(P).max() or 1.0
     unit = min((point.upper - point.lower).mean(), np.abs(point.alpha).max() or np.inf)
     P /= curvature
-    q = (point.slope - point.slope.mean()) / (curvature * unit)
+    q = (point.slope - np.median(point.slope)) / (curvature * unit)
     down, up = (point.lower - point.alpha) / unit, (point.upper - point.alpha) / unit
-    step = solve_qp(backend, _TIGHT.get(backend), P=P, q=q, A=np.ones((1, count)), b=np.zeros(1), lb=down, ub=up)
+    step = solve_qp(backend, options, P=P, q=q, A=np.ones((1, count)), b=np.zeros(1), lb=down, ub=up)
     if step is None:
         return None
 
@@ -60,13 +68,13 @@ def minimise(K: np.ndarray, point: Point, backend: str) -> np.ndarray | None:
     step = np.clip(step, down, up)
     push = np.einsum("ij,j->i", P, step) + q
     push -= push[np.minimum(step - down, up - step).argmax()]
-    at_lower, at_upper = step - down < np.minimum(push, 1e-4), up - step < np.minimum(-push, 1e-4)
+    at_lower, at_upper = step - down < np.clip(push, 1e-9, 1e-4), up - step < np.clip(-push, 1e-9, 1e-4)
     alpha = np.where(at_lower, point.lower, np.where(at_upper, point.upper, point.alpha + unit * step))
     alpha = np.clip(alpha, point.lower, point.upper)
 
     # Restore the sum, from the free rows if they have the room.
     missing = point.alpha.sum() - alpha.sum()
-    if abs(missing) > 1e-15:
+    if abs(missing) > 1e-13:
         room = point.upper - alpha if missing > 0 else alpha - point.lower
         inner_room = np.minimum(point.upper - alpha, alpha - point.lower)
         room = inner_room if inner_room.sum() > abs(missing) else room
@@ -78,7 +86,9 @@ def minimise_whole(K: np.ndarray, point: Point, backend: str) -> np.ndarray:
     """`minimise` for a back end that the user chose: a failure is an error."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # sparse back ends complain about the dense matrix that we must give them
-        alpha = minimise(K, point, backend)
+        alpha = minimise(K, point, backend, TIGHT.get(backend))
+        if alpha is None and backend in TIGHT:
+            alpha = minimise(K, point, backend, None)
     if alpha is None:
         raise RuntimeError(f"The {backend} back end found no solution. Use solver='auto' or another back end.")
     return alpha

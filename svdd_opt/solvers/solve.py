@@ -10,6 +10,7 @@ from svdd_opt.solvers.gram import Gram, Rows
 from svdd_opt.solvers.working_sets import Descent
 
 RELATIVE_TOLERANCE = 1e-8
+SUFFICIENT_TOLERANCE = 1e-6  # where the digits between the two would cost more than the rest of the solve
 _START_TOLERANCE = 1e-4  # for a sample that only ranks the rows
 _ROWS_WORTH_A_SAMPLE = 2500
 _RANKING_ROWS = 64
@@ -28,27 +29,26 @@ class Problem:
 
     def slope(self, support: Rows, coefficients: np.ndarray) -> np.ndarray:
         sums = self.gram.sums(self.rows, support, coefficients)
+        if not (np.isfinite(sums).all() and np.isfinite(self.diagonal).all()):
+            raise ValueError("The kernel's values overflow on these rows. Scale the data, or lower gamma or degree.")
         return sums - self.diagonal / 2 if self.sphere else sums
 
     def point(self, alpha: np.ndarray) -> Point:
         support = alpha.nonzero()[0]
-        slope = self.slope(self.rows[support], alpha[support])
-        if not np.isfinite(slope).all():
-            raise ValueError("The kernel's values overflow on these rows. Scale the data, or lower gamma or degree.")
-        return Point(alpha, slope, self.lower, self.upper)
+        return Point(alpha, self.slope(self.rows[support], alpha[support]), self.lower, self.upper)
 
     def sums(self, point: Point) -> np.ndarray:
         """K alpha."""
         return point.slope + self.diagonal / 2 if self.sphere else point.slope
 
-    def tolerance(self, point: Point, relative: float, at_most: float = np.inf) -> float:
-        """The gap to accept: a share of a typical squared distance to the centre, but no less than rounding."""
+    def scales(self, point: Point) -> tuple[float, float]:
+        """In units of slope: a typical squared distance to the centre, and the rounding error."""
         sums, size = self.sums(point), np.abs(self.diagonal)
         distances = np.abs(self.diagonal[:101] - 2 * sums[:101] + (point.alpha * sums).sum())
         typical_distance, typical_size = np.sort([distances, size[:101]])[:, len(distances) // 2]
         boundary_size = size.max(where=point.free(), initial=typical_size)
         rounding = boundary_size + np.sqrt(boundary_size) * (np.abs(point.alpha) * np.sqrt(size)).sum()
-        return float(max(min(relative * min(typical_distance, typical_size) / 2, at_most), 4e-15 * rounding))
+        return float(min(typical_distance, typical_size) / 2), float(4e-15 * rounding)
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,9 @@ class Solution:
     point: Point
     level: float
     gap: float
-    tolerance: float
+    converged: bool
     steps: int
-
-    @property
-    def converged(self) -> bool:
-        return self.gap <= self.tolerance
+    allowance: float  # slopes this far below the level still count as on the boundary, so that rounding flips no row
 
 
 def _start(problem: Problem, descent: Descent) -> np.ndarray:
@@ -78,7 +75,8 @@ def _start(problem: Problem, descent: Descent) -> np.ndarray:
             upper=factor * problem.upper[head],
         )
         point = sample.point(_start(sample, descent))
-        descent.run(sample.rows, point, sample.tolerance(point, _START_TOLERANCE))
+        typical, rounding = sample.scales(point)
+        descent.run(sample.rows, point, max(_START_TOLERANCE * typical, rounding))
         support = point.alpha.nonzero()[0]
         weights = point.alpha[support]
     else:
@@ -95,6 +93,8 @@ def _dense_start(problem: Problem, backend: str) -> np.ndarray:
             f"solver={backend!r} holds the whole kernel matrix and takes at most {qp.MAX_DENSE_ROWS:,} distinct rows, "
             f"got {count:,}. solver='auto' gives the same model at any size."
         )
+    if problem.upper.sum() - problem.lower.sum() < 1 + 1e-9:  # nu = 1 leaves one feasible point, and no interior
+        return fill(np.arange(count), problem.upper)
     point = problem.point(problem.upper / problem.upper.sum())
     K = problem.gram.block(problem.rows)[:, :count]
     if not qp.is_convex(K):
@@ -119,14 +119,21 @@ def solve(
     A dense back end's answer goes through the same descent, which usually only confirms it.
     """
     if max_steps is None:
-        max_steps = 10_000_000 + 100 * len(problem.upper)
+        max_steps = 2_000_000 + 100 * len(problem.upper)
     descent = Descent(problem.gram, problem.rows, max_steps, cache_bytes, shrinking)
     point = problem.point(_start(problem, descent) if solver == "auto" else _dense_start(problem, solver))
     stuck = False
     while True:  # the tolerance follows the solution, so it may tighten on the way
-        survey, tolerance = point.survey(), problem.tolerance(point, RELATIVE_TOLERANCE, max_gap)
-        if survey.gap <= tolerance or stuck:
-            return Solution(point, survey.level, survey.gap, tolerance, descent.steps)
+        survey, (typical, rounding) = point.survey(), problem.scales(point)
+        wanted, descent.sufficient = (
+            max(min(relative * typical, max_gap), rounding) for relative in (RELATIVE_TOLERANCE, SUFFICIENT_TOLERANCE)
+        )
+        if survey.gap <= descent.accepted(wanted) or stuck:
+            break
         steps_before = descent.steps
-        descent.run(problem.rows, point, 0.9 * tolerance)
+        descent.run(problem.rows, point, 0.9 * wanted)
         stuck = descent.steps == steps_before
+    accepted = descent.accepted(wanted)
+    below = survey.level - point.slope.min(where=point.alpha < point.upper, initial=survey.level)
+    allowance = float(min(below, accepted) + wanted)
+    return Solution(point, survey.level, survey.gap, survey.gap <= accepted, descent.steps, allowance)

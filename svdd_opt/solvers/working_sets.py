@@ -14,6 +14,7 @@ _SHRINK = 6  # a nested working set holds about one row in this many
 _LOOSE = 0.05  # while the support is still changing, a round only cuts the gap to this share
 _FLOAT32_ROWS = 900  # larger blocks leave the processor's cache, and SMO then waits on memory
 _MAX_FINISH_ROWS = 2000
+_CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
 
 
 def _least(keys: np.ndarray, count: int) -> np.ndarray:
@@ -41,6 +42,8 @@ class Descent:
     def __init__(self, gram: Gram, rows: Rows, max_steps: int, cache_bytes: float, shrinking: bool) -> None:
         self.gram = gram
         self.steps = 0
+        self.sufficient = 0.0  # the gap to settle for where a smaller one proves costly
+        self.crawled = 0.0  # rough nanoseconds; counting, not timing, keeps the result the same from run to run
         self.max_steps = max_steps
         self.cache_bytes = cache_bytes
         self.shrinking = shrinking
@@ -51,9 +54,12 @@ class Descent:
             sample = gram.block(rows[:32])[:, :32]
             self.compact = bool(sample.mean() < 0.3 * sample[0, 0])
 
+    def accepted(self, tolerance: float) -> float:
+        return max(tolerance, self.sufficient) if self.crawled > _CHEAP_NANOSECONDS else tolerance
+
     def run(self, rows: Rows, point: Point, tolerance: float) -> None:
         """Change `point` in place until its gap is within `tolerance` or the budget is spent."""
-        while self.steps < self.max_steps and (survey := point.survey()).gap > tolerance:
+        while self.steps < self.max_steps and (survey := point.survey()).gap > self.accepted(tolerance):
             chosen, nested, final = self._choose(point, survey)
             inside = chosen.nonzero()[0]
             part, part_rows = point.part(inside), rows[inside]
@@ -76,7 +82,7 @@ class Descent:
                 point.slope[outside] += self.gram.sums(rows[outside], part_rows[moved], change[moved])
             if not rounded:
                 point.slope[inside] = part.slope
-            elif point.part(inside).survey().gap > max(tolerance, survey.gap / 2):
+            elif point.part(inside).survey().gap > max(self.accepted(tolerance), survey.gap / 2):
                 self.compact = False  # float32 has stopped helping
 
     def _choose(self, point: Point, survey: Survey) -> tuple[np.ndarray, bool, bool]:
@@ -98,6 +104,7 @@ class Descent:
         if count <= min(largest, size + min(size // 2, 300)):
             return np.ones(count, dtype=bool), False, True
         if size > largest:
+            self.crawled = math.inf  # block by block, each digit costs many passes over the support
             return worst_rows(point, largest // 2, largest // 2), False, False
         return chosen, False, violators < free // 10 + _SPARE_ROWS
 
@@ -106,16 +113,19 @@ class Descent:
         count = len(K)
         spent, patience = 0.0, 1.0
         while self.steps < self.max_steps:
-            allowed = min(max(20 * count, 10_000), self.max_steps - self.steps)
-            steps = smo(K, point.alpha, point.slope, point.lower, point.upper, tolerance, allowed)
+            allowed = min(max(20 * count, 4000), self.max_steps - self.steps)
+            target = max(tolerance, 0.8 * self.accepted(0.0))
+            steps = smo(K, point.alpha, point.slope, point.lower, point.upper, target, allowed)
             self.steps += steps
             if steps < allowed or self.steps == self.max_steps:
                 return
-            # Rough costs in nanoseconds. Counting, not timing, keeps the result the same from run to run.
-            spent += steps * (40 + count / 3)
             free = point.survey().free
-            affordable = free <= _MAX_FINISH_ROWS and 48 * free**2 <= self.cache_bytes
-            if affordable and spent > patience * (1e6 + 60 * free**2 + free**3 / 10):
+            smo_cost, finish_cost = steps * (40 + count / 3), 5e5 + 60 * free**2 + free**3 / 10
+            spent, self.crawled = spent + smo_cost, self.crawled + smo_cost
+            if free <= _MAX_FINISH_ROWS and 48 * free**2 <= self.cache_bytes and spent > patience * finish_cost:
+                if K.dtype != np.float64:  # rounding makes such a block indefinite
+                    self.compact = False
+                    return
                 spent, patience = 0.0, 2 * patience
                 finish(K, point)
 
@@ -125,7 +135,7 @@ def finish(K: np.ndarray, point: Point) -> None:
     reach = point.survey().free + 16
     undecided = worst_rows(point, reach, reach).nonzero()[0]
     part = point.part(undecided)
-    alpha = qp.minimise(K[np.ix_(undecided, undecided)].astype(np.float64), part, qp.DEFAULT_BACKEND)
+    alpha = qp.minimise(K[np.ix_(undecided, undecided)], part, qp.DEFAULT_BACKEND, qp.TIGHT[qp.DEFAULT_BACKEND])
     if alpha is None:
         return
     change = alpha - part.alpha

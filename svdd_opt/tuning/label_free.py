@@ -42,8 +42,8 @@ def typicality(X: np.ndarray) -> np.ndarray:
 
 def _varying_columns(X: np.ndarray) -> np.ndarray:
     """In an order set by their values' ranks, so that units, column order and constant columns change no draw."""
-    order = np.lexsort([(X < row).sum(axis=0) for row in X[:8]])
-    return order[(X != X[0]).any(axis=0)[order]]
+    order = np.lexsort([(row > X).sum(axis=0) for row in X[:8]])
+    return order[(X[0] != X).any(axis=0)[order]]
 
 
 def label_free_objective(

@@ -1,0 +1,112 @@
+"""One suite for every optimizer."""
+
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from svdd_opt.search import Choice, Float, Int, SearchSpace, Study
+from svdd_opt.search.optimizers import optimizer_names
+
+pytestmark = pytest.mark.parametrize("optimizer", optimizer_names())
+SPACE = SearchSpace(
+    gamma=Float(1e-3, 1e3, log=True),
+    kernel=Choice(["gaussian", "polynomial", None]),
+    degree=Int(1, 7, when={"kernel": "polynomial"}),
+    shift=Float(-1, 1),
+)
+BATCH_OPTION = {"tpe": "batch_size", "random": "batch_size", "pso": "swarm_size", "ga": "population_size"}
+
+
+def bowl(params):
+    return math.log10(params["gamma"]) ** 2 + params["shift"] ** 2 + abs(params.get("degree", 9) - 3) / 6
+
+
+def test_proposals_cover_the_space_and_respect_it(optimizer):
+    trials = [trial for seed in range(4) for trial in Study(bowl, SPACE, optimizer, seed).run(30).trials]
+    for params in (trial.params for trial in trials):
+        assert 1e-3 <= params["gamma"] <= 1e3 and -1 <= params["shift"] <= 1
+        assert ("degree" in params) == (params["kernel"] == "polynomial")
+    assert {trial.params["kernel"] for trial in trials} == {"gaussian", "polynomial", None}
+    degrees = {trial.params["degree"] for trial in trials if "degree" in trial.params}
+    assert len(degrees) > 3 and degrees <= set(range(1, 8)) and all(type(degree) is int for degree in degrees)
+
+
+@pytest.mark.parametrize("space", [{"x": Choice([len])}, {"x": Int(2, 2)}, {"x": Float(1, 1)}, {"x": [(1, 2), [3]]}])
+def test_degenerate_spaces_use_the_whole_budget(optimizer, space):
+    assert [trial.error for trial in Study(lambda params: 0.0, space, optimizer).run(40).trials] == [None] * 40
+
+
+@pytest.mark.parametrize("batch", [None, 4])
+@pytest.mark.parametrize("stop", [5, 23])
+def test_a_resumed_study_equals_an_uninterrupted_one(optimizer, batch, stop, tmp_path):
+    calls = []
+
+    def counted(params):
+        calls.append(params)
+        return bowl(params)
+
+    options = {BATCH_OPTION[optimizer]: batch} if batch and optimizer in BATCH_OPTION else {}
+    Study(counted, SPACE, optimizer, 3, tmp_path, options).run(stop)
+    resumed = Study(counted, SPACE, optimizer, 3, tmp_path, options).run(2 * stop)
+    assert len(calls) == 2 * stop
+    assert resumed.trials == Study(bowl, SPACE, optimizer, 3, options=options).run(2 * stop).trials
+    assert resumed.trials == Study(bowl, SPACE, optimizer, 3, options=options).run(stop).run(2 * stop).trials
+    assert resumed.trials != Study(bowl, SPACE, optimizer, 4, options=options).run(2 * stop).trials
+    assert resumed.reproduce() == 2 * stop
+
+
+def test_the_budget_is_exact_inside_a_generation(optimizer):
+    seen = []
+    options = {BATCH_OPTION[optimizer]: 12} if optimizer in BATCH_OPTION else {}
+    study = Study(lambda params: seen.append(bowl(params)) or seen[-1], SPACE, optimizer, **options).run(50)
+    assert [trial.number for trial in study.trials] == list(range(50)) and len(seen) == 50
+    assert study.best.loss == min(seen)
+
+
+def test_failures_are_recorded_and_avoided(optimizer):
+    def fragile(params):
+        if params["shift"] > 0.5:
+            raise ArithmeticError("too far right")
+        return math.nan if params["shift"] > 0 else (params["shift"] + 0.6) ** 2
+
+    trials = [trial for seed in range(3) for trial in Study(fragile, SPACE, optimizer, seed).run(80).trials]
+    assert all((trial.error is not None) == (trial.params["shift"] > 0) == (trial.loss == math.inf) for trial in trials)
+    assert {trial.error for trial in trials} == {None, "ArithmeticError: too far right", "The loss is nan."}
+    late_failures = np.mean([trial.error is not None for trial in trials if trial.number >= 40])
+    assert late_failures < (0.7 if optimizer == "random" else 0.25)
+
+
+def test_a_study_of_failures_alone_ends_and_says_why(optimizer):
+    study = Study(lambda params: 1 / 0, SPACE, optimizer).run(25)
+    with pytest.raises(ValueError, match=r"Every trial failed.*division by zero"):
+        _ = study.best
+
+
+def test_it_finds_the_bottom_of_a_bowl(optimizer):
+    best = np.median([Study(bowl, SPACE, optimizer, seed).run(120).best.loss for seed in range(5)])
+    assert best < (0.8 if optimizer == "random" else 0.2)
+
+
+def test_a_misspelt_option_is_named(optimizer):
+    with pytest.raises(ValueError, match="Unknown optimizer option 'swam'"):
+        Study(bowl, SPACE, optimizer, swam=3)
+
+
+def test_the_host_is_left_alone(optimizer, tmp_path):
+    program = f"""
+import logging, random, sys, numpy
+handler = logging.FileHandler(sys.argv[1], mode="w")
+logging.basicConfig(handlers=[handler], level=logging.ERROR)
+states = lambda: (random.getstate(), numpy.random.get_state()[1].tolist(), numpy.random.get_state()[2])
+before = states()
+from svdd_opt.search import Float, Study
+Study(lambda params: params["x"], {{"x": Float(0, 1)}}, {optimizer!r}).run(30)
+logging.error("still logging")
+assert states() == before and logging.root.handlers == [handler] and logging.root.level == logging.ERROR
+"""
+    done = subprocess.run([sys.executable, "-c", program, "host.log"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"host.log": "ERROR:root:still logging\n"}
