@@ -12,7 +12,8 @@ from svdd_opt.tuning.loading import load_model
 
 
 def draw_tuning(folder: Path) -> Path:
-    request, summary = file_tuning.Request.read(folder)
+    record = file_tuning.Record.read(folder)
+    request, summary = record.request, record.summary or []
     sections = [Section("What was done", summary[:-1]), *detector_sections(load_model(folder), Evidence.load(folder))]
     trials = read_study(folder).trials[: request.settings["n_trials"]]
     return write_study_report(folder, f"Detector for {Path(request.data).name}", summary[-1], trials, sections)

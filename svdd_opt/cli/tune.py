@@ -18,7 +18,7 @@ from svdd_opt.reporting.study_report import Evidence
 from svdd_opt.search import connect
 from svdd_opt.search.study import MAX_TRIALS, check_optimizer
 from svdd_opt.tuning import calibration, evaluate
-from svdd_opt.tuning.file_tuning import MANIFEST, FileTuning, Request
+from svdd_opt.tuning.file_tuning import MANIFEST, FileTuning, Record, Request
 from svdd_opt.tuning.loading import MODEL_FILE
 from svdd_opt.tuning.monitoring import outcome
 
@@ -78,15 +78,11 @@ def run(options: Namespace) -> None:
     check_folder(folder / MANIFEST)
     check_optimizer(options.optimizer, dict(options.option))
     tuning = FileTuning(request, folder)
-    tuning.study.objective.check_values(tuning.study.space)  # type: ignore[attr-defined]
-    with own_folder(folder / MANIFEST):
+    with connect(options.workers, options.scheduler) as client, own_folder(folder / MANIFEST):
         if not (folder / MANIFEST).exists():
-            request.write(folder, None)
+            Record(request, tuning.hashes, None).write(folder)
         done = min(len(tuning.study.recorded), options.trials)
-        with (
-            connect(options.workers, options.scheduler) as client,
-            tqdm(total=options.trials, initial=done, unit=" trials", leave=False) as bar,
-        ):
+        with tqdm(total=options.trials, initial=done, unit=" trials", leave=False) as bar:
             tuning.study.run(options.trials, callback=lambda _: bar.update(), client=client)
         detector, test = tuning.finish(), tuning.test
         summary = _summary(tuning)
@@ -94,7 +90,7 @@ def run(options: Namespace) -> None:
         evidence = Evidence.gather(detector, tuning.rows.X, anomalies, test and test.X, test.signs if test else None)
         detector.save(folder / MODEL_FILE)
         evidence.save(folder)
-        request.write(folder, summary)
+        Record(request, tuning.hashes, summary).write(folder)
         page = draw_tuning(folder)
     say("\n".join(summary))
     say(f"\nReport: {page}\nNext:   svdd-opt score {shlex.quote(str(folder))} NEW_DATA --out scores.csv")

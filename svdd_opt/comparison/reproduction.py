@@ -7,9 +7,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from svdd_opt.comparison.results import STUDY_KEYS, UNTUNED, read_manifest
+from svdd_opt.comparison.results import read_manifest
 from svdd_opt.comparison.running import final_scores
-from svdd_opt.comparison.tasks import Job, Plan, jobs, tasks
+from svdd_opt.comparison.tasks import UNTUNED, Job, Plan, scored_jobs, tasks
 from svdd_opt.files import StrPath
 from svdd_opt.search import Mismatch, cluster
 from svdd_opt.search.fingerprint import first_difference
@@ -54,10 +54,7 @@ def reproduce_comparison(
     """
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
-    if manifest.scores is None:
-        raise ValueError(
-            f"The comparison in {folder} has not finished. Run the same compare command again to resume it."
-        )
+    rows = manifest.scores_by_study(folder)
     experiment = manifest.experiment
     own = {name.lower(): function for name, function in (optimizers or {}).items()}
     for spec in experiment.optimizers:
@@ -66,12 +63,12 @@ def reproduce_comparison(
                 f"The comparison used an optimizer of your own. Pass it as --optimizer {spec.name}=FILE:FUNCTION."
             )
     plan = Plan(experiment, own)
-    stored = {tuple(row[key] for key in STUDY_KEYS): row for row in manifest.scores}
+    plan.check_data(manifest.hashes)
     work = []
     for task in tasks(experiment):
-        for job in [*jobs(experiment, task), Job(task, UNTUNED)]:
+        for job in scored_jobs(experiment, task):
             if only is None or job.folder(folder).is_relative_to(only.resolve()):
-                row = stored.get((*vars(task).values(), job.optimizer))
+                row = rows.get(job)
                 if row is None:
                     raise Mismatch(f"In {job}: its final scores are missing.")
                 work.append((job, read_journal(job.folder(folder) / FILE_NAME), row, tolerance))

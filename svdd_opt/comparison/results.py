@@ -9,7 +9,7 @@ import pandas as pd
 
 from svdd_opt.comparison.experiment import Experiment, parse_experiment, with_files
 from svdd_opt.comparison.statistics import Verdict, judge
-from svdd_opt.comparison.tasks import TASK_KEYS, jobs, tasks
+from svdd_opt.comparison.tasks import TASK_KEYS, UNTUNED, Job, Plan, Task, jobs, tasks
 from svdd_opt.files import StrPath, absolute_from, read_versioned, relative_to, write_versioned
 from svdd_opt.search.fingerprint import library_versions
 from svdd_opt.search.journal import FILE_NAME, read_journal
@@ -18,29 +18,40 @@ from svdd_opt.search.study import trials_frame
 MANIFEST = "comparison.json"
 FORMAT = "svdd_opt comparison"
 FORMAT_VERSION = 1
-UNTUNED = "(untuned)"
 STUDY_KEYS = [*TASK_KEYS, "optimizer"]
 
 
 @dataclass(frozen=True)
 class Manifest:
     experiment: Experiment
+    hashes: dict[str, str]  # of each data set
     libraries: dict[str, str]
     scores: list[dict[str, Any]] | None  # a row per study and untuned model; None until the run has finished
 
+    def scores_by_study(self, folder: Path) -> dict[Job, dict[str, Any]]:
+        if self.scores is None:
+            raise ValueError(f"The comparison in {folder} has not finished. Run the same compare command to resume it.")
+        try:
+            return {Job(Task(*(row[key] for key in TASK_KEYS)), row["optimizer"]): row for row in self.scores}
+        except (KeyError, TypeError):
+            raise ValueError(
+                f"The scores in {folder / MANIFEST} are damaged. Run compare again to restore them."
+            ) from None
 
-def write_manifest(folder: Path, experiment: Experiment, scores: list[dict[str, Any]] | None) -> None:
-    portable = with_files(experiment, lambda name: relative_to(folder, name))
-    content = {"experiment": portable.model_dump(), "libraries": library_versions(), "scores": scores}
+
+def write_manifest(folder: Path, plan: Plan, scores: list[dict[str, Any]] | None) -> None:
+    portable = with_files(plan.experiment, lambda name: relative_to(folder, name)).model_dump()
+    content = {"experiment": portable, "hashes": plan.hashes(), "libraries": library_versions(), "scores": scores}
     write_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, content)
 
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
-    content = read_versioned(path, FORMAT, FORMAT_VERSION, ["experiment", "libraries", "scores"])
-    experiment = parse_experiment(content["experiment"], str(path))
-    located = with_files(experiment, lambda name: absolute_from(folder, name))
-    return Manifest(located, content["libraries"], content["scores"])
+    content = read_versioned(path, FORMAT, FORMAT_VERSION, ["experiment", "hashes", "libraries", "scores"])
+    experiment = with_files(
+        parse_experiment(content["experiment"], str(path)), lambda name: absolute_from(folder, name)
+    )
+    return Manifest(experiment, content["hashes"], content["libraries"], content["scores"])
 
 
 @dataclass(frozen=True)
@@ -85,16 +96,11 @@ def load_results(folder: StrPath) -> Results:
     """Read a finished comparison. It needs neither the data nor the optimizers."""
     folder = Path(folder)
     manifest = read_manifest(folder)
-    if manifest.scores is None:
-        raise ValueError(
-            f"The comparison in {folder} has not finished. Run the same compare command again to resume it."
-        )
-    experiment, frames = manifest.experiment, []
-    counts = {tuple(row[key] for key in STUDY_KEYS): row["trials"] for row in manifest.scores}
+    experiment, rows, frames = manifest.experiment, manifest.scores_by_study(folder), []
     for task in tasks(experiment):
         for job in jobs(experiment, task):
             journal, keys = read_journal(job.folder(folder) / FILE_NAME), vars(task) | {"optimizer": job.optimizer}
-            count = counts.get(tuple(keys.values()), np.inf)
+            count = rows.get(job, {}).get("trials", np.inf)
             if journal.settings is None or len(journal.trials) < count:
                 raise ValueError(f"Trials of {job} are missing from {folder}. Run compare again to restore them.")
             frames.append(trials_frame(journal.trials[:count], journal.settings["space"], **keys))

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,8 +11,8 @@ from typing import Any
 from tqdm import tqdm
 
 from svdd_opt.comparison.experiment import Experiment, OptimizerSpec, load_experiment, parse_experiment
-from svdd_opt.comparison.results import MANIFEST, UNTUNED, Results, load_results, read_manifest, write_manifest
-from svdd_opt.comparison.tasks import Job, Plan, Problem, jobs, tasks
+from svdd_opt.comparison.results import MANIFEST, Results, load_results, read_manifest, write_manifest
+from svdd_opt.comparison.tasks import UNTUNED, Job, Plan, Problem, jobs, scored_jobs, tasks
 from svdd_opt.files import StrPath, own_folder
 from svdd_opt.search import Study, Trial, cluster
 from svdd_opt.search.journal import FILE_NAME, open_journal, read_journal
@@ -59,38 +60,27 @@ def compare(
             note("\n".join(dataset.notes))
     plan.check()
 
-    all_jobs = [job for task in tasks(experiment) for job in jobs(experiment, task)]
-    with own_folder(folder / MANIFEST):
+    total = len(tasks(experiment)) * len(experiment.optimizers) * experiment.budget
+    with cluster.connect(workers, scheduler) as client, own_folder(folder / MANIFEST):
         if (folder / MANIFEST).exists():
             _check_stored(plan, folder)
         else:
-            write_manifest(folder, experiment, None)
-        with (
-            cluster.connect(workers, scheduler) as client,
-            tqdm(
-                total=len(all_jobs) * experiment.budget,
-                unit=" trials",
-                disable=not progress,
-                leave=False,
-                mininterval=0.5,
-            ) as bar,
-        ):
+            write_manifest(folder, plan, None)
+        with tqdm(total=total, unit=" trials", disable=not progress, leave=False, mininterval=0.5) as bar:
             scores = _run_here(plan, folder, bar) if client is None else _run_on(client, plan, folder, bar)
-        ordered = [scores[job] for task in tasks(experiment) for job in [*jobs(experiment, task), Job(task, UNTUNED)]]
-        write_manifest(folder, experiment, ordered)
+        write_manifest(
+            folder, plan, [scores[job] for task in tasks(experiment) for job in scored_jobs(experiment, task)]
+        )
     return load_results(folder)
 
 
 def _check_stored(plan: Plan, folder: Path) -> None:
     """Refuse, before any work, a folder whose studies have other settings or data, or that holds another experiment."""
-    stored, now = read_manifest(folder).experiment, plan.experiment
-    shared = {(task.dataset, task.model) for task in tasks(stored)} & {
-        (task.dataset, task.model) for task in tasks(now)
-    }
-    if not shared:
-        raise ValueError(
-            f"{folder} holds the comparison {stored.name!r}, of other data or models. Choose another folder."
-        )
+    manifest = read_manifest(folder)
+    stored, now = manifest.experiment, plan.experiment
+    if not {replace(task, seed=0) for task in tasks(stored)} & {replace(task, seed=0) for task in tasks(now)}:
+        raise ValueError(f"{folder} holds another comparison, {stored.name!r}. Choose another folder.")
+    plan.check_data(manifest.hashes)
     for task in tasks(now):
         if task.seed == stored.seeds[0]:
             problem = plan.problem(task)
@@ -147,14 +137,16 @@ def _run_here(plan: Plan, folder: Path, bar: tqdm) -> dict[Job, Scores]:
     return scores
 
 
-def _work(plan: Plan, job: Job, recorded: list[Trial]) -> tuple[dict[str, Any] | None, list[Trial], Scores | None]:
+def _work(
+    plan: Plan, job: Job, recorded: list[Trial], seconds: float
+) -> tuple[dict[str, Any] | None, list[Trial], Scores | None]:
     """On a worker: the study's settings, its next trials, and its scores once it is finished. Safe to repeat."""
     problem = plan.problem(job.task)
     if job.optimizer == UNTUNED:
         return None, [], final_scores(job, problem, [])
     study = plan.study(job, problem)
     study.recorded = list(recorded)
-    finished = _advance(plan.experiment, study, _SLICE_SECONDS)
+    finished = _advance(plan.experiment, study, seconds)
     scores = final_scores(job, problem, study.recorded[: plan.experiment.budget]) if finished else None
     return study.settings, study.recorded[len(recorded) :], scores
 
@@ -169,12 +161,12 @@ def _run_on(client: Any, plan: Plan, folder: Path, bar: tqdm) -> dict[Job, Score
         finished = as_completed(loop=client.loop)
 
         def start(job: Job, recorded: list[Trial]) -> None:
-            future = submit(_work, job, recorded)
+            future = submit(_work, job, recorded, _SLICE_SECONDS)
             running[future] = job
             finished.add(future)
 
         for task in tasks(experiment):
-            for job in [*jobs(experiment, task), Job(task, UNTUNED)]:
+            for job in scored_jobs(experiment, task):
                 recorded = read_journal(job.folder(folder) / FILE_NAME).trials
                 bar.update(min(len(recorded), experiment.budget))
                 start(job, recorded)

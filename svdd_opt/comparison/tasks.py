@@ -24,6 +24,7 @@ from svdd_opt.models.one_class_svm import OneClassSVM
 from svdd_opt.models.preprocessing import with_preprocessing
 from svdd_opt.models.svdd import SVDD, RankingSVDD
 from svdd_opt.search import Float, Mismatch, SearchSpace, Study
+from svdd_opt.search.fingerprint import array_hash
 from svdd_opt.search.optimizers import Optimizer
 from svdd_opt.search.space import Params
 from svdd_opt.search.study import check_optimizer
@@ -31,6 +32,7 @@ from svdd_opt.tuning import ModelObjective, default_space, label_free_objective
 from svdd_opt.tuning.label_free import typicality
 
 TASK_KEYS = ["dataset", "model", "seed"]
+UNTUNED = "(untuned)"  # stands in an optimizer's place for the model at its defaults
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Job:
 def safe_name(title: str) -> str:
     """A folder name that is valid everywhere and differs for different titles."""
     name = re.sub(r"[^a-z0-9_-]+", "-", title.lower()).strip("-")[:40]
-    if name == title and not re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", name):
+    if name and name == title and not re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", name):
         return name
     return f"{name}-{hashlib.sha256(title.encode()).hexdigest()[:8]}".lstrip("-")
 
@@ -133,6 +135,18 @@ class Plan:
         for spec in experiment.datasets:
             with naming(f"data set {spec.shown!r}"):
                 self.datasets[spec.shown] = _load(spec, experiment)
+
+    def hashes(self) -> dict[str, str]:
+        return {title: array_hash(data.X, data.y, data.weights) for title, data in self.datasets.items()}
+
+    def check_data(self, recorded: Mapping[str, str]) -> None:
+        """A journal's hash covers its training rows; this one covers the test rows too."""
+        for title, now in self.hashes().items():
+            if recorded.get(title, now) != now:
+                raise Mismatch(
+                    f"The data have changed: the hash of {title!r} is {recorded[title][:12]} in the record and "
+                    f"{now[:12]} now. Go back to the recorded data, or choose another folder."
+                )
 
     def problem(self, task: Task) -> Problem:
         experiment, data = self.experiment, self.datasets[task.dataset]
@@ -212,9 +226,13 @@ def jobs(experiment: Experiment, task: Task) -> list[Job]:
     return [Job(task, optimizer.shown) for optimizer in experiment.optimizers]
 
 
+def scored_jobs(experiment: Experiment, task: Task) -> list[Job]:
+    return [*jobs(experiment, task), Job(task, UNTUNED)]
+
+
 @contextmanager
 def naming(place: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise (Mismatch if isinstance(error, Mismatch) else ValueError)(f"In {place}: {error}") from error
+        raise ValueError(f"In {place}: {error}") from error

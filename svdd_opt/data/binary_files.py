@@ -57,7 +57,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Source:
     else:
         candidates = sheets
     for sheet in candidates:  # a cover sheet holds no table of numbers
-        rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
         if sum(any(map(is_number, row)) for row in rows[:300]) > 1:
             break
     # A table need not start in column A.

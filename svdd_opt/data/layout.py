@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from svdd_opt.data.labels import plain
-from svdd_opt.data.numbers import is_number, parse_number
+from svdd_opt.data.numbers import MISSING, is_number, parse_number
 
 SPACES = " "
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
@@ -86,7 +86,7 @@ def _first_data_row(rows: Grid, filled: list[int], width: int) -> int:
 
 
 def _distinct(row: list[Any]) -> int:
-    return len({plain(cell) for cell in row if not is_blank(cell)})
+    return len({plain(cell) for cell in row if not is_blank(cell)} - MISSING)
 
 
 def _could_be_header(row: list[Any], width: int) -> bool:

@@ -15,17 +15,18 @@ from svdd_opt.data.source import ReadOptions, Source, check_cells, check_width, 
 
 BUFFER_BYTES = 2**20
 _BLOCK_CHARACTERS = 2**23
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 _HEAD_LINES = 300
 _LIBSVM_LINE = re.compile(r"[+-]?[\d.]+(\s+\d+:[-+\w.]+)+\s*(#.*)?")
 
 
 def find_encoding(sample: bytes) -> str:
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
-        raise ValueError(
-            "This is not text in UTF-8, UTF-16 or Windows-1252. Check the file's ending, or give --encoding."
-        )
-    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    # The library ranks by how much the text looks like prose, which a table does not; the stricter encodings win.
+    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    for name, codec in _ENCODINGS.items():
+        if any(name in match.could_be_from_charset for match in matches):
+            return codec
+    raise ValueError("This is not text in UTF-8, UTF-16 or Windows-1252. Check the file's ending, or give --encoding.")
 
 
 def _blocks(text: io.TextIOWrapper) -> Iterator[str]:

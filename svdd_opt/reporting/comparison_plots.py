@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from svdd_opt.comparison.curves import Curves
-from svdd_opt.comparison.results import UNTUNED, Results
+from svdd_opt.comparison.results import Results
 from svdd_opt.comparison.statistics import Verdict
-from svdd_opt.comparison.tasks import model_space
+from svdd_opt.comparison.tasks import UNTUNED, model_space
 from svdd_opt.reporting import style
 from svdd_opt.search import Choice, Int
 

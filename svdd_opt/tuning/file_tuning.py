@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,11 @@ from svdd_opt.data.opening import open_source
 from svdd_opt.data.source import ReadOptions, Source, made_up_names
 from svdd_opt.files import absolute_from, read_versioned, relative_to, write_versioned
 from svdd_opt.search import Mismatch, Study
-from svdd_opt.search.fingerprint import first_difference
+from svdd_opt.search.fingerprint import array_hash, first_difference
 from svdd_opt.search.journal import FILE_NAME
 from svdd_opt.tuning.detector import TunedSVDD
 from svdd_opt.tuning.loading import load_model
+from svdd_opt.tuning.objective import ModelObjective
 
 MANIFEST = "tune.json"
 FORMAT = "svdd_opt tuning"
@@ -34,29 +35,38 @@ class Request:
     bounds: dict[str, dict[str, list[Any]]]  # {"range": [low, high]} or {"choices": [...]} by parameter
     settings: dict[str, Any]  # TunedSVDD's other parameters
 
-    def _with_paths(self, change: Callable[[str], str]) -> "Request":
+    def with_paths(self, change: Callable[[str], str]) -> "Request":
         calibration, test = self.calibration and change(self.calibration), self.test and change(self.test)
         return replace(self, data=change(self.data), calibration=calibration, test=test)
 
-    def write(self, folder: Path, summary: list[str] | None) -> None:
-        """`summary` is None until the detector is made."""
-        portable = self._with_paths(lambda path: relative_to(folder, path))
-        write_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, {"request": asdict(portable), "summary": summary})
+
+@dataclass(frozen=True)
+class Record:
+    """What tune.json holds."""
+
+    request: Request
+    hashes: dict[str, str]  # of the values read from each file
+    summary: list[str] | None  # None until the detector is made
+
+    def write(self, folder: Path) -> None:
+        portable = replace(self, request=self.request.with_paths(lambda path: relative_to(folder, path)))
+        write_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, asdict(portable))
 
     @classmethod
-    def read(cls, folder: Path) -> tuple["Request", list[str]]:
-        content = read_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, ["request", "summary"])
+    def read(cls, folder: Path) -> "Record":
+        """The record of a finished run."""
+        content = read_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, ["request", "hashes", "summary"])
         if content["summary"] is None:
             raise ValueError(f"The tuning in {folder} has not finished. Run the same tune command again to resume it.")
         try:
             fields = content["request"]
-            request = cls(**fields | {"roles": Roles(**fields["roles"]), "reading": ReadOptions(**fields["reading"])})
+            request = Request(
+                **fields | {"roles": Roles(**fields["roles"]), "reading": ReadOptions(**fields["reading"])}
+            )
             TunedSVDD(**request.settings)
         except (TypeError, KeyError) as error:
-            raise ValueError(
-                f"{folder / MANIFEST} is damaged ({error}). Run the tune command again to write it anew."
-            ) from None
-        return request._with_paths(lambda path: absolute_from(folder, path)), content["summary"]
+            raise ValueError(f"{folder / MANIFEST} is damaged ({error}). Run the tune command again.") from None
+        return cls(request.with_paths(lambda path: absolute_from(folder, path)), content["hashes"], content["summary"])
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,15 @@ class FileTuning:
             self._read_extra(path) if path else None for path in (request.calibration, request.test)
         )
 
+        cast(ModelObjective, self.study.objective).check_values(self.study.space)
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        extras = {"calibration data": self.calibration, "test data": self.test}
+        signs = None if self.table.labels is None else labels_like(self.detector, self.table.labels, None).signs
+        training = array_hash(self.table.X, signs, self.table.weights)
+        return {"data": training} | {name: array_hash(file.X, file.signs) for name, file in extras.items() if file}
+
     def _read_extra(self, path: str) -> Extra:
         with open_source(path, self.request.reading) as source:
             matcher, cells = matcher_for(self.detector, source), read_whole(source)
@@ -121,8 +140,11 @@ class FileTuning:
 
 def reproduce_tuning(folder: Path, tolerance: float, data: str | None = None) -> int:
     """Check the data, every trial, and the stored model. Returns the count of trials; raises `Mismatch`."""
-    request, _ = Request.read(folder)
-    tuning = FileTuning(replace(request, data=data or request.data, test=None), folder)
+    record = Record.read(folder)
+    request = replace(record.request, data=data or record.request.data)
+    tuning = FileTuning(request, folder)
+    if difference := first_difference(record.hashes, tuning.hashes):
+        raise Mismatch(f"The data have changed: the hash of the {difference}.")
     study: Study = tuning.study
     wanted = request.settings["n_trials"]
     if len(study.recorded) < wanted:
