@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from svdd_opt.checks import check_choice, check_count, check_number
 from svdd_opt.kernels import CODES, PARAMETERS, Hybrid
 from svdd_opt.models.storage import save_model
 from svdd_opt.solvers.duplicates import Groups
-from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram
+from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram, take
 from svdd_opt.solvers.solve import Problem, Solution, solve
 
 MAX_DEGREE = 100
@@ -24,8 +25,9 @@ _PART = "kernel__"
 
 @dataclass(frozen=True)
 class Training:
-    """The rows of a fit: those with weight, equal ones merged."""
+    """The rows of a fit: those with weight, equal ones merged. It depends on no parameter, so fits may share it."""
 
+    X: Rows
     kept: np.ndarray  # positions in X of the rows with weight
     groups: Groups
     row_weights: np.ndarray  # per kept row
@@ -36,16 +38,16 @@ class Training:
 
     @classmethod
     def of(cls, X: Rows, negative: np.ndarray, weights: np.ndarray) -> "Training":
-        kept = weights.nonzero()[0]
+        kept, used = weights.nonzero()[0], X
         if len(kept) < len(weights):
-            X, negative, weights = X[kept], negative[kept], weights[kept]
+            used, negative, weights = X[kept], negative[kept], weights[kept]
         if negative.all():
             raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
-        groups = Groups.singles(len(kept)) if sparse.issparse(X) else Groups.of(X, negative)
-        leaders = groups.leaders
-        rows = X[leaders] if sparse.issparse(X) else X.take(leaders, axis=0)
-        return cls(kept, groups, weights, negative, rows, groups.total(weights), negative[leaders])
+        groups = Groups.of(used, negative) if isinstance(used, np.ndarray) else Groups.singles(len(kept))
+        rows = take(used, groups.leaders)
+        return cls(X, kept, groups, weights, negative, rows, groups.total(weights), negative[groups.leaders])
 
+    @cached_property
     def total_variance(self) -> float:
         """scikit-learn's `n_features * X.var()`, over the normal rows and with their weights."""
         shares = np.where(self.negative, 0.0, self.weights)
@@ -76,6 +78,11 @@ class KernelDetector(OutlierMixin, BaseEstimator):
     save = save_model
     _not_saved = ("fit_seconds_",)  # the same fit should give the same file
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()  # it inspects the signature, which costs a tenth of a small trial
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
         if deep and (isinstance(self.kernel, Hybrid) or (isinstance(self.kernel, str) and "+" in self.kernel)):
@@ -97,7 +104,7 @@ class KernelDetector(OutlierMixin, BaseEstimator):
             gamma = self.gamma if part.gamma is None else part.gamma
             if isinstance(gamma, str):
                 rule = check_choice("gamma", gamma, ("scale", "auto"))
-                gamma = 1 / ((training.total_variance() or 1.0) if rule == "scale" else training.rows.shape[1])
+                gamma = 1 / ((training.total_variance or 1.0) if rule == "scale" else training.rows.shape[1])
                 gamma = math.sqrt(gamma) if part.name == "laplacian" else gamma  # its distance is not squared
             degree = self.degree if part.degree is None else part.degree
             term = Term(
@@ -142,12 +149,10 @@ class KernelDetector(OutlierMixin, BaseEstimator):
         self.support_ = training.kept[support]
         return per_row[support]
 
-    def _keep_training_scores(self, X: Rows, training: Training, group_scores: np.ndarray) -> None:
-        scores = np.empty(X.shape[0])
-        scores[training.kept] = training.groups.repeat(group_scores)
-        if len(training.kept) < len(scores):
-            unweighted = np.setdiff1d(np.arange(len(scores)), training.kept)
-            scores[unweighted] = self._scores(X[unweighted])
+    def _keep_training_scores(self, training: Training, group_scores: np.ndarray) -> None:
+        scores = group_scores[training.groups.members]
+        if len(scores) < training.X.shape[0]:  # rows without weight took no part in the solve
+            scores = self._scores(training.X)
         self.training_scores_ = self.offset_ - scores
         self.score_scale_ = float(np.abs(self.offset_ - group_scores).max()) or 1.0
 

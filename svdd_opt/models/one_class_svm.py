@@ -1,5 +1,6 @@
 """The one-class SVM of Schölkopf et al. (2001), as a drop-in for scikit-learn's."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -87,7 +88,7 @@ class OneClassSVM(KernelDetector):
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
         self.shape_fit_ = X.shape
         self.fit_status_ = int(not solution.converged)
-        self._keep_training_scores(X, training, total * solution.point.slope)
+        self._keep_training_scores(replace(training, X=X), total * solution.point.slope)
         if self.verbose:
             print(f"{self.n_iter_} steps, {len(self.support_)} support vectors, violation {self.kkt_violation_:.2g}")
         return self

@@ -69,8 +69,15 @@ class SVDD(KernelDetector):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to X (n, n_features). `y == -1` marks a negative example; a weight acts like repeating its row."""
+        return self.fit_prepared(self.prepare(X, y, sample_weight))
+
+    def prepare(self, X: Any, y: Any = None, sample_weight: Any = None) -> Training:
+        """The half of `fit` that no parameter affects; a search does it once per fold."""
         X = checked_rows(self, X, reset=True)
-        training = Training.of(X, negative_rows(y, len(X)), checked_weights(sample_weight, len(X)))
+        return Training.of(X, negative_rows(y, len(X)), checked_weights(sample_weight, len(X)))
+
+    def fit_prepared(self, training: Training) -> Self:
+        self.n_features_in_ = training.X.shape[1]
         self.C_, negative_cost = self._costs(float(training.weights[~training.negative].sum()))
         self._settle_kernel(training)
 
@@ -89,16 +96,16 @@ class SVDD(KernelDetector):
         point = solution.point
         limits = np.where(training.row_negative, negative_cost, self.C_) * training.row_weights
         self.dual_coef_ = self._support(training, point.alpha, np.minimum(limits, never_reached))
-        self.support_vectors_ = X[self.support_]
+        self.support_vectors_ = training.X.take(self.support_, axis=0)
         self.center_norm_ = float((point.alpha * problem.sums(point)).sum())  # the centre's squared length, a'Ka
         squared_radius = self.center_norm_ - 2 * solution.level
         self.radius_ = math.sqrt(max(squared_radius, 0.0))
-        self._set_scores(X, training, 2 * point.slope - self.center_norm_, -squared_radius - 2 * solution.allowance)
+        self._set_scores(training, 2 * point.slope - self.center_norm_, -squared_radius - 2 * solution.allowance)
         return self
 
-    def _set_scores(self, X: np.ndarray, training: Training, group_scores: np.ndarray, offset: float) -> None:
+    def _set_scores(self, training: Training, group_scores: np.ndarray, offset: float) -> None:
         self.offset_ = offset
-        self._keep_training_scores(X, training, group_scores)
+        self._keep_training_scores(training, group_scores)
 
     def _costs(self, normal_weight: float) -> tuple[float, float]:
         if self.C is None:
@@ -141,13 +148,13 @@ class RankingSVDD(SVDD):
     distance. With other kernels, or with negative examples, it is SVDD's own score.
     """
 
-    def _set_scores(self, X: np.ndarray, training: Training, group_scores: np.ndarray, offset: float) -> None:
+    def _set_scores(self, training: Training, group_scores: np.ndarray, offset: float) -> None:
         self.logarithmic_ = self._gram().decays and bool(self.dual_coef_.min() > 0)
         if self.logarithmic_:
             constant = self.center_norm_ + sum(term.weight for term in self.terms_)
             group_scores = np.log(np.maximum((group_scores + constant) / 2, 1e-300))
             offset = math.log(max((offset + constant) / 2, 1e-300))
-        super()._set_scores(X, training, group_scores, offset)
+        super()._set_scores(training, group_scores, offset)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         if not self.logarithmic_:

@@ -17,57 +17,60 @@ def _hash_rows(bits: np.ndarray, negative: np.ndarray, keys: np.ndarray) -> None
         keys[row] = key * np.uint64(0xBF58476D1CE4E5B9)
 
 
+@compiled
+def _number_groups(
+    X: np.ndarray, negative: np.ndarray, keys: np.ndarray, order: np.ndarray, members: np.ndarray, leaders: np.ndarray
+) -> int:
+    count = 0
+    for row in order:
+        leader = leaders[count - 1] if count else row
+        same = count > 0 and keys[row] == keys[leader] and negative[row] == negative[leader]
+        for feature in range(X.shape[1] if same else 0):
+            same &= X[row, feature] == X[leader, feature]
+        if not same:
+            leaders[count] = row
+            count += 1
+        members[row] = count - 1
+    return count
+
+
+@compiled
+def _share(members: np.ndarray, alpha: np.ndarray, limits: np.ndarray, left: np.ndarray, shares: np.ndarray) -> None:
+    for row, group in enumerate(members):
+        size = abs(left[group])
+        # A rest that is only rounding goes with the row before it.
+        if size - limits[row] > 1e-12 * abs(alpha[group]):
+            size = limits[row]
+        shares[row] = size if alpha[group] > 0 else -size
+        left[group] -= shares[row]
+
+
 @dataclass(frozen=True)
 class Groups:
-    """Groups of equal rows. `order` lists the rows group by group, and `starts` says where each group begins."""
+    """Groups of equal rows: `members` has each row's group, and `leaders` one row of each group."""
 
-    order: np.ndarray
-    starts: np.ndarray
+    members: np.ndarray
+    leaders: np.ndarray
 
     @classmethod
     def of(cls, X: np.ndarray, negative: np.ndarray) -> "Groups":
         """Sort by a hash: equal rows meet, any prefix is a random sample, and the order of X does not matter."""
-        keys = np.empty(len(X), dtype=np.uint64)
+        keys, members, leaders = np.empty(len(X), np.uint64), np.empty(len(X), np.intp), np.empty(len(X), np.intp)
         _hash_rows(X.view(np.uint64), negative, keys)
-        order = keys.argsort()
-        repeats = np.flatnonzero(np.diff(keys[order]) == 0) + 1
-        first = np.ones(len(X), dtype=bool)
-        if len(repeats):
-            order = keys.argsort(kind="stable")
-            these, previous = order[repeats], order[repeats - 1]
-            first[repeats] = (X[these] != X[previous]).any(axis=1) | (negative[these] != negative[previous])
-        return cls(order, first.nonzero()[0])
+        return cls(members, leaders[: _number_groups(X, negative, keys, keys.argsort(), members, leaders)])
 
     @classmethod
     def singles(cls, count: int) -> "Groups":
         """Every row alone, shuffled: for rows that cannot be compared."""
-        return cls(np.random.default_rng(0).permutation(count), np.arange(count))
-
-    @property
-    def leaders(self) -> np.ndarray:
-        return self.order[self.starts]
+        leaders = np.random.default_rng(0).permutation(count)
+        return cls(leaders.argsort(), leaders)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum a value per row into a value per group."""
-        ordered = values[self.order]
-        return ordered if len(self.starts) == len(ordered) else np.add.reduceat(ordered, self.starts)
-
-    def repeat(self, values: np.ndarray) -> np.ndarray:
-        """Give each row its group's value."""
-        result = np.empty(len(self.order))
-        merged = len(self.starts) < len(result)
-        result[self.order] = np.repeat(values, np.diff(self.starts, append=len(result))) if merged else values
-        return result
+        return np.bincount(self.members, values)
 
     def share(self, alpha: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Split each group's multiplier over as few of its rows as their `limits` allow."""
-        whole = self.repeat(alpha)
-        if len(self.starts) == len(self.order):
-            return whole
-        before = np.empty(len(limits))
-        before[self.order] = np.cumsum(limits[self.order]) - limits[self.order]
-        left = np.abs(whole) - (before - self.repeat(before[self.leaders]))
-        shares = np.where(left > 1e-9 * np.abs(whole), np.minimum(left, limits), 0.0)
-        # The running sum above is rounded; scaling makes each group add up again.
-        totals = self.total(shares)
-        return shares * self.repeat(alpha / np.where(totals > 0, totals, 1.0))
+        shares = np.empty(len(limits))
+        _share(self.members, alpha, limits, alpha.copy(), shares)
+        return shares

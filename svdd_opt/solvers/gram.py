@@ -76,6 +76,10 @@ def as_rows(A: np.ndarray) -> np.ndarray:
     return A if A.flags.carray and A.dtype == np.float64 else np.array(A, dtype=np.float64, order="C")
 
 
+def take(rows: Rows, positions: np.ndarray) -> Rows:
+    return rows.take(positions, axis=0) if isinstance(rows, np.ndarray) else rows[positions]  # take is twice as fast
+
+
 def pairwise(term: Term, A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """The matrix (len(A), len(B)) of one unweighted term."""
     return _run(MATRIX, term, as_rows(B), as_rows(A), _NO_COEFFICIENTS)[:, : len(B)]

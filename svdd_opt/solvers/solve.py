@@ -1,12 +1,14 @@
 """Solving the dual: a start near the answer, descent, and a check of the optimality conditions on every row."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svdd_opt.simd import compiled, inlined
 from svdd_opt.solvers import qp
 from svdd_opt.solvers.dual import Point, fill
-from svdd_opt.solvers.gram import Gram, Rows
+from svdd_opt.solvers.gram import Gram, Rows, take
 from svdd_opt.solvers.working_sets import Descent
 
 RELATIVE_TOLERANCE = 1e-8
@@ -35,7 +37,7 @@ class Problem:
 
     def point(self, alpha: np.ndarray) -> Point:
         support = alpha.nonzero()[0]
-        return Point(alpha, self.slope(self.rows[support], alpha[support]), self.lower, self.upper)
+        return Point(alpha, self.slope(take(self.rows, support), alpha[support]), self.lower, self.upper)
 
     def sums(self, point: Point) -> np.ndarray:
         """K alpha."""
@@ -43,12 +45,34 @@ class Problem:
 
     def scales(self, point: Point) -> tuple[float, float]:
         """In units of slope: a typical squared distance to the centre, and the rounding error."""
-        sums, size = self.sums(point), np.abs(self.diagonal)
-        distances = np.abs(self.diagonal[:101] - 2 * sums[:101] + (point.alpha * sums).sum())
-        typical_distance, typical_size = np.sort([distances, size[:101]])[:, len(distances) // 2]
-        boundary_size = size.max(where=point.free(), initial=typical_size)
-        rounding = boundary_size + np.sqrt(boundary_size) * (np.abs(point.alpha) * np.sqrt(size)).sum()
-        return float(min(typical_distance, typical_size) / 2), float(4e-15 * rounding)
+        return _scales(point.alpha, self.sums(point), self.diagonal, point.lower, point.upper)
+
+
+@inlined
+def _typical(values: np.ndarray) -> float:
+    """The geometric mean of the sizes that are not 0: a polynomial kernel's values span many orders of magnitude."""
+    total, count = 0.0, 0
+    for value in values:
+        if value:
+            total, count = total + math.log(abs(value)), count + 1
+    return math.exp(total / count) if count else 0.0
+
+
+@compiled
+def _scales(
+    alpha: np.ndarray, sums: np.ndarray, diagonal: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> tuple[float, float]:
+    center_norm = reach = boundary_size = 0.0
+    for row in range(alpha.size):
+        if alpha[row]:
+            center_norm += alpha[row] * sums[row]
+            reach += abs(alpha[row]) * math.sqrt(abs(diagonal[row]))
+            if lower[row] < alpha[row] < upper[row]:
+                boundary_size = max(boundary_size, abs(diagonal[row]))
+    size = _typical(diagonal[:100])
+    distance = _typical(diagonal[:100] - 2 * sums[:100] + center_norm)
+    boundary_size = max(boundary_size, size)
+    return min(distance, size) / 2, 4e-15 * (boundary_size + math.sqrt(boundary_size) * reach)
 
 
 @dataclass(frozen=True)
@@ -82,7 +106,7 @@ def _start(problem: Problem, descent: Descent) -> np.ndarray:
     else:
         support = problem.upper.nonzero()[0][:_RANKING_ROWS]
         weights = np.full(len(support), 1 / len(support))
-    return fill(problem.slope(problem.rows[support], weights).argsort(), problem.upper)
+    return fill(problem.slope(take(problem.rows, support), weights).argsort(), problem.upper)
 
 
 def _dense_start(problem: Problem, backend: str) -> np.ndarray:

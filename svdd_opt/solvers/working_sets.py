@@ -6,7 +6,7 @@ import numpy as np
 
 from svdd_opt.solvers import qp
 from svdd_opt.solvers.dual import Point, Survey
-from svdd_opt.solvers.gram import Gram, Rows
+from svdd_opt.solvers.gram import Gram, Rows, take
 from svdd_opt.solvers.smo import smo
 
 _SPARE_ROWS = 128  # candidates of each kind in even the smallest working set
@@ -62,7 +62,7 @@ class Descent:
         while self.steps < self.max_steps and (survey := point.survey()).gap > self.accepted(tolerance):
             chosen, nested, final = self._choose(point, survey)
             inside = chosen.nonzero()[0]
-            part, part_rows = point.part(inside), rows[inside]
+            part, part_rows = point.part(inside), take(rows, inside)
             target = 0.9 * tolerance if final else max(0.9 * tolerance, _LOOSE * survey.gap)
             rounded = not nested and self.compact and len(inside) > _FLOAT32_ROWS
             if nested:
@@ -76,10 +76,10 @@ class Descent:
                 return
             point.alpha[inside] = part.alpha
             if rounded or _SHRINK * len(inside) < len(chosen):  # cheaper than copying the other rows out
-                point.slope += self.gram.sums(rows, part_rows[moved], change[moved])
+                point.slope += self.gram.sums(rows, take(part_rows, moved), change[moved])
             elif len(inside) < len(chosen):
                 outside = (~chosen).nonzero()[0]
-                point.slope[outside] += self.gram.sums(rows[outside], part_rows[moved], change[moved])
+                point.slope[outside] += self.gram.sums(take(rows, outside), take(part_rows, moved), change[moved])
             if not rounded:
                 point.slope[inside] = part.slope
             elif point.part(inside).survey().gap > max(self.accepted(tolerance), survey.gap / 2):

@@ -1,7 +1,9 @@
 """The adapter from an estimator, data and folds to a function from parameters to a loss."""
 
+import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +25,7 @@ from svdd_opt.threads import thread_map
 from svdd_opt.tuning.metrics import find_metric
 
 Split = tuple[np.ndarray, np.ndarray]
-_CACHED_VALUES = 30_000_000  # preprocessed values kept between trials
+_CACHED_VALUES = 20_000_000  # preprocessed values kept between trials
 _ROWS_WORTH_THREADS = 600
 
 
@@ -31,7 +33,7 @@ _ROWS_WORTH_THREADS = 600
 class _Fold:
     train: np.ndarray
     test: np.ndarray
-    X_train: Any
+    X_train: Any  # for SVDD, already prepared for the solver
     X_test: Any
 
 
@@ -51,6 +53,10 @@ def make_splits(cv: Any, X: Any, y: Any, groups: Any = None, stratify: bool = Tr
 def _steps(estimator: Any) -> list[Any]:
     steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
     return [step for step in steps if step is not None and not isinstance(step, str)]
+
+
+def _plain_map(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return list(map(function, items))
 
 
 def _is_ours(estimator: Any) -> bool:
@@ -191,25 +197,31 @@ class ModelObjective:
             return 1 - float(np.mean(values))
         model = self.configured(params)
         *transformers, final = _steps(model)
-        key = str(describe([transformers, isinstance(final, SVDD)]))
-        folds = self._prepared.get(key)
+        ours = all(map(_is_ours, _steps(model)))
+        our_svdd = isinstance(final, SVDD) and _is_ours(final)
         # Our solver releases the GIL; other estimators may share random state between threads.
-        threaded = all(map(_is_ours, _steps(model))) and len(self.splits[0][0]) >= _ROWS_WORTH_THREADS
-        run = thread_map if threaded else lambda function, items: list(map(function, items))
+        run = thread_map if ours and len(self.splits[0][0]) >= _ROWS_WORTH_THREADS else _plain_map
 
         def prepare(split: Split) -> _Fold:
-            return self._prepare(clone(transformers), self._trainable(split[0], final), split[1])
+            fold = self._prepare(clone(transformers), self._trainable(split[0], final), split[1])
+            if not our_svdd:
+                return fold
+            training = copy(final).prepare(fold.X_train, self.y[fold.train], **self._weights_for(final, fold.train))
+            return replace(fold, X_train=training, X_test=np.asarray(fold.X_test))
 
-        size = len(self.splits) * np.prod(np.shape(self.X))
+        def output(number: int) -> Any:
+            fold = prepare(self.splits[number]) if folds is None else folds[number]
+            if our_svdd:
+                return self._output(copy(final).fit_prepared(fold.X_train), fold.X_test)
+            # Copies, since an estimator may change its input and the next trial gets the same fold.
+            return self._output(self._fit_step(clone(final), fold.X_train.copy(), fold.train), fold.X_test.copy())
+
+        key, size = str([describe(transformers), type(final), our_svdd]), len(self.splits) * math.prod(np.shape(self.X))
+        folds = self._prepared.get(key)
         if folds is None and size <= _CACHED_VALUES and all(map(_is_described_fully, transformers)):
             if (len(self._prepared) + 1) * size > _CACHED_VALUES:
                 self._prepared.clear()
             folds = self._prepared[key] = run(prepare, self.splits)
-
-        def output(number: int) -> Any:
-            fold = prepare(self.splits[number]) if folds is None else folds[number]
-            return self._output(self._fit_step(clone(final), fold.X_train, fold.train), fold.X_test)
-
         tests, outputs = [test for _, test in self.splits], run(output, range(len(self.splits)))
         if self._pooled:
             tests, outputs = [np.concatenate(tests)], [np.concatenate(outputs)]

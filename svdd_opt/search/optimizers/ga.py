@@ -16,12 +16,12 @@ def optimize(
     evaluate: Evaluate,
     seed: int,
     *,
-    population_size: int = 10,
+    population_size: int = 16,
     elites: int = 2,
     tournament_size: int = 3,
-    mutation_rate: float = 0.3,
-    crossover_eta: float = 5.0,
-    mutation_eta: float = 5.0,
+    mutation_rate: float = 0.4,
+    crossover_eta: float = 1.0,
+    mutation_eta: float = 1.0,
 ) -> None:
     """`elites` pass unchanged to the next generation. `mutation_rate` is per gene. A lower eta makes wider steps."""
     check_count("population_size", population_size, 2, MAX_BATCH)

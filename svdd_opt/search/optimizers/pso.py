@@ -37,7 +37,7 @@ def optimize(
     evaluate: Evaluate,
     seed: int,
     *,
-    swarm_size: int = 10,
+    swarm_size: int = 16,
     inertia: float = 0.6,
     cognitive: float = 1.5,
     social: float = 1.5,
