@@ -1,5 +1,7 @@
 """The entry point. It imports a command's module only once that command is chosen, so `--help` answers at once."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8" if options.command == "score" else None, errors="backslashreplace")
+    if arguments is None:  # in a process of its own, collecting garbage among the imports only costs time
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     shown: set[str] = set()
 
     def show_once(message: Warning | str, *_: object, **__: object) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from tqdm import tqdm
 
 from svdd_opt.checks import listed
@@ -15,12 +16,12 @@ from svdd_opt.cli.common import read_options
 from svdd_opt.cli.terminal import note
 from svdd_opt.data.labels import plain
 from svdd_opt.data.opening import open_source
-from svdd_opt.data.writing import as_text, column_cells, row_writer
+from svdd_opt.data.writing import as_text, column_cells, write_columns, write_header
 from svdd_opt.files import replacing
 from svdd_opt.tuning.detector import TunedSVDD
 from svdd_opt.tuning.file_tuning import labels_like, matcher_for
 from svdd_opt.tuning.loading import load_model
-from svdd_opt.tuning.monitoring import Monitor, outcome
+from svdd_opt.tuning.monitoring import Monitor, Scored, outcome
 
 _COLUMNS = ["score", "p_value", "alarm", "top_features"]
 
@@ -53,6 +54,13 @@ def _digits(values: np.ndarray) -> list[str]:
     return ("%.9g " * len(values) % tuple(values.tolist())).split()  # one call formats them all
 
 
+def _cells(scored: Scored) -> list[list[str]]:
+    codes, p_values = pd.factorize(scored.p_values)  # they take few values
+    p_cells, alarm_cells = np.array(_digits(p_values), dtype=object), np.array(["0", "1"], dtype=object)
+    alarms = alarm_cells[scored.alarms.astype(int)].tolist()
+    return [_digits(scored.scores), p_cells[codes].tolist(), alarms, as_text(scored.causes)]
+
+
 def _outcome(detector: TunedSVDD, tally: Counter[tuple[Any, bool]], normal_label: str | None) -> str:
     counts, alarm = np.array(list(tally.values())), np.array([alarm for _, alarm in tally])
     labels = labels_like(detector, np.array([label for label, _ in tally], dtype=object), normal_label, counts)
@@ -78,23 +86,14 @@ def run(options: Namespace) -> None:
             stream = stack.enter_context(
                 stack.enter_context(replacing(options.out)).open("w", encoding="utf-8", newline="")
             )
-        writer = row_writer(stream)
         carried = [source.names[place] for place in matcher.others]
         bar = stack.enter_context(tqdm(unit=" rows", leave=False, delay=2))
         for part in source.parts(as_text=matcher.others):
             scored = monitor.score(matcher.rows(part))
             if monitor.rows == len(part):  # the header waits for the first rows, so a bad file writes nothing
-                writer.writerow(
-                    as_text([f"input_{name}" if plain(name) in map(plain, _COLUMNS) else name for name in carried])
-                    + _COLUMNS
-                )
-            results = (
-                _digits(scored.scores),
-                _digits(scored.p_values),
-                np.where(scored.alarms, "1", "0").tolist(),
-                as_text(scored.causes),
-            )
-            writer.writerows(zip(*(column_cells(part[place]) for place in matcher.others), *results, strict=True))
+                taken = set(map(plain, _COLUMNS))
+                write_header(stream, [f"input_{name}" if plain(name) in taken else name for name in carried] + _COLUMNS)
+            write_columns(stream, [column_cells(part[place]) for place in matcher.others] + _cells(scored))
             if label is not None:
                 tally.update(zip(part[label].fillna("").astype(str).tolist(), scored.alarms.tolist(), strict=True))
             if options.chart is not None:

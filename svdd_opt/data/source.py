@@ -130,8 +130,9 @@ def _rows_without_data(part: pd.DataFrame, last: bool) -> tuple[np.ndarray, np.n
     empty, remarks = np.zeros(len(part), dtype=bool), np.zeros(len(part), dtype=bool)
     gaps = part.isna().to_numpy()
     suspects = gaps[:, 1:].all(axis=1) if part.shape[1] > 1 else gaps[:, 0]
-    if part[0].dtype.kind not in "biuf":
-        suspects = suspects | np.array([cell[:1] in "#` \t" for cell in part[0].fillna("").astype(str).tolist()])
+    firsts = [] if part[0].dtype.kind in "biuf" else list(map(str, part[0].tolist()))
+    if any(mark in "".join(firsts) for mark in "#`"):
+        suspects = suspects | np.array([cell[:1] in "#`" for cell in firsts])
     for place, row in zip(suspects.nonzero()[0], part[suspects].to_numpy(object).tolist(), strict=True):
         first, alone = str(row[0]), all(map(is_blank, row[1:]))
         empty[place] = alone and is_blank(row[0])

@@ -89,7 +89,8 @@ def open_text(title: str, stream: io.BufferedReader, options: ReadOptions) -> So
 def _parse(
     block: str, separator: str, decimal: str, width: int, as_text: Collection[int], first_row: int
 ) -> pd.DataFrame:
-    spare = 8  # columns to catch surplus cells in; pandas would take them for an index or cut them off
+    # Columns to catch surplus cells in: those after a stray separator at the end of a row, or a comment's words.
+    spare = 30 if "#" in block else 2
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             part = pd.read_csv(

@@ -12,7 +12,7 @@ from svdd_opt.solvers.smo import smo
 _SPARE_ROWS = 128  # candidates of each kind in even the smallest working set
 _SHRINK = 6  # a nested working set holds about one row in this many
 _LOOSE = 0.05  # while the support is still changing, a round only cuts the gap to this share
-_FLOAT32_ROWS = 900  # larger blocks leave the processor's cache, and SMO then waits on memory
+_FLOAT32_ROWS = 1300  # larger blocks leave the processor's cache, and SMO then waits on memory
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
 

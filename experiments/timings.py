@@ -1,0 +1,106 @@
+"""Seconds for whole jobs, through Python and the command line."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import keep, parser
+from workloads import labelled, normal_rows, timed
+
+from svdd_opt import SVDD, LinearSVM, TunedSVDD, load_model, reporting
+from svdd_opt.data import make_circle
+from svdd_opt.reporting import style
+from svdd_opt.search import Float, Study
+
+
+def command(*arguments: Any, **environment: str) -> None:
+    line = [sys.executable, "-m", "svdd_opt", *map(str, arguments)]
+    subprocess.run(line, check=True, capture_output=True, env=os.environ | environment)
+
+
+def python_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
+    for name in ("cardio", "satellite", "mnist"):
+        X = normal_rows(name, 1500)
+        yield f"TunedSVDD().fit, 1,500 rows of {name} ({X.shape[1]} features)", partial(TunedSVDD().fit, X)
+    X = normal_rows("cover", 20_000)
+    yield "explain, 20,000 rows", partial(TunedSVDD().fit(X[:1500]).explain, X)
+    y = X[:, 0] + np.random.default_rng(0).normal(size=len(X)) > 0
+    for method in ("lp", "qp"):
+        yield f"LinearSVM({method!r}), 20,000 rows", partial(LinearSVM(method).fit, X, y)
+    for plot, dim in ((reporting.plot_boundary, 2), (reporting.plot_boundary_3d, 3)):
+        rows = make_circle(5000, 0, dim=dim)[0]
+
+        def picture(plot: Any = plot, rows: np.ndarray = rows) -> None:
+            ax = style.figure().add_subplot(projection="3d" if rows.shape[1] == 3 else None)
+            style.save(plot(SVDD().fit(rows), rows, ax=ax).figure, folder / "plot.png")
+
+        yield f"{plot.__name__} to a file, 5,000 rows", picture
+    for optimizer in ("tpe", "pso", "ga"):
+        study = partial(
+            Study,
+            lambda params: sum(params.values()) ** 2,
+            dict.fromkeys("abc", Float(-1, 1)),
+            optimizer,
+            0,
+            folder / optimizer,
+        )
+        study().run(2000)
+        yield (
+            f"resume 2,000 {optimizer} trials and add one",
+            lambda study=study: (again := study()).run(len(again.trials) + 1),
+        )
+
+
+def command_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
+    generator, source = np.random.default_rng(0), labelled("cover")[0]
+    rows = source[generator.integers(len(source), size=10**6)] + generator.normal(size=(10**6, 10))
+    frame = pd.DataFrame(rows.round(3), columns=list("abcdefghij"))
+    frame.insert(0, "time", pd.date_range("2026-01-01", periods=len(frame), freq="s"))
+    big, small = folder / "big.csv", folder / "small.csv"
+    frame.to_csv(big, index=False)
+    frame[:1500].to_csv(small, index=False)
+    fresh = (folder / f"out-{number}" for number in range(999))
+    yield "svdd-opt --help", partial(command, "--help")
+    yield (
+        "tune, 1,500 rows, compiling first",
+        lambda: command("tune", small, "--out", next(fresh), NUMBA_CACHE_DIR=str(next(fresh))),
+    )
+    yield "tune, 1,500 rows", partial(command, "tune", small, "--out", folder / "small")
+    yield "score, 1,500 rows", partial(command, "score", folder / "small", small)
+    yield "reproduce of that tuning", partial(command, "reproduce", folder / "small")
+    yield "tune, 1,000,000 rows", partial(command, "tune", big, "--out", folder / "big")
+    for name in ("small", "big"):
+        detector = load_model(folder / name)
+        vectors, scaled = len(detector.model_.support_), detector.preprocessor_.transform(rows)
+        yield (
+            f"score, 1,000,000 rows, {vectors:,} support vectors",
+            partial(command, "score", folder / name, big, "--out", folder / "scores.csv"),
+        )
+        yield "  its kernel sums alone", partial(detector.model_.score_samples, scaled)
+    yield "  pandas.read_csv alone", partial(pd.read_csv, big)
+    quickstart = Path(__file__).with_name("quickstart.toml")
+    yield "compare, the quickstart", partial(command, "compare", quickstart, "--out", folder / "quickstart")
+    yield "report of it", partial(command, "report", folder / "quickstart")
+    yield "reproduce of it", partial(command, "reproduce", folder / "quickstart")
+
+
+def main() -> None:
+    out, rows = parser(__doc__, "timings").parse_args().out, []
+    TunedSVDD(n_trials=12).fit(normal_rows("cardio", 1500))  # compile and import first
+    with TemporaryDirectory() as folder:
+        for jobs in (python_jobs, command_jobs):
+            for name, job in jobs(Path(folder)):
+                rows.append({"job": name, "seconds": round(timed(job, 1e-9)[0], 2)})
+                print(f"{rows[-1]['seconds']:8.2f}  {name}", flush=True)
+    keep(pd.DataFrame(rows), out / "seconds.csv")
+
+
+if __name__ == "__main__":
+    main()
