@@ -13,7 +13,6 @@ from svdd_opt.cli.report import draw_tuning
 from svdd_opt.cli.terminal import say
 from svdd_opt.data.columns import Roles
 from svdd_opt.files import check_folder, own_folder
-from svdd_opt.reporting.page import cell_text
 from svdd_opt.reporting.study_report import Evidence
 from svdd_opt.search import connect
 from svdd_opt.search.study import MAX_TRIALS, check_optimizer
@@ -47,7 +46,10 @@ def _summary(tuning: FileTuning) -> list[str]:
     """Sentences; the last is the false-alarm rate to expect."""
     detector, test = tuning.detector, tuning.test
     lines = [*tuning.table.notes, *(tuning.calibration.notes if tuning.calibration else []), *detector.notes_]
-    chosen = ", ".join(f"{name} = {cell_text(value)}" for name, value in detector.best_params_.items())
+    chosen = ", ".join(
+        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in detector.best_params_.items()
+    )
     lines.append(f"Chosen in {len(tuning.study.trials)} trials: {chosen}.")
     rate, count = detector.expected_false_alarm_rate_, len(detector.calibration_scores_)
     if test is not None:

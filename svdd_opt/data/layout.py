@@ -130,7 +130,6 @@ def find_layout(rows: Grid, header_row: int | None = None) -> Layout:
     # Below the header only a row of units is skipped. Any other row is data, even if all its values are missing.
     below = next((number for number in filled if number > header), header)
     cells = [str(cell).strip() for cell in rows[below] if not is_blank(cell)]
-    units = any(parse_number(cell) is None for cell in cells) and not any(
-        re.match(r"[+-]?[.,]?\d", cell) for cell in cells
-    )
+    worded = any(parse_number(cell) is None for cell in cells) or set(cells) == {"-"}
+    units = worded and not any(re.match(r"[+-]?[.,]?\d", cell) for cell in cells)
     return Layout(header, below + 1 if units else header + 1, max(width, len(rows[header])))

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO
 
 import pandas as pd
 

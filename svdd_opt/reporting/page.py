@@ -37,21 +37,27 @@ class Section:
     code: str = ""
 
 
-def cell_text(value: Any) -> str:
+def _cell_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, float):
         return "none" if value is None else str(value)
     if not math.isfinite(value):
         return "n/a" if math.isnan(value) else "never"
-    return f"{value:.0f}" if value.is_integer() else f"{value:.4f}" if 0.001 <= abs(value) < 10 else f"{value:.4g}"
+    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 100 else f"{value:.4g}"
+
+
+def _column_text(column: pd.Series) -> list[str]:
+    values = column.tolist()
+    counts = column.dtype.kind == "f" and all(value.is_integer() or math.isinf(value) for value in values)
+    return [_cell_text(int(value) if counts and math.isfinite(value) else value) for value in values]
 
 
 def _cells(table: pd.DataFrame) -> dict[str, Any]:
     return {
         "names": [str(name).replace("_", " ") for name in table.columns],
         "numeric": [dtype.kind in "biuf" for dtype in table.dtypes],
-        "rows": [[cell_text(value) for value in row] for row in table.astype(object).to_numpy().tolist()],
+        "rows": list(zip(*(_column_text(column) for _, column in table.items()), strict=True)),
     }
 
 

@@ -36,8 +36,9 @@ def typicality(X: np.ndarray) -> np.ndarray:
     middle, high = np.quantile(reach, [0.5, 0.8])
     # The quantile keeps a spread where most rows are equal and the MAD is 0.
     spread = max(1.4826 * np.median(np.abs(reach - middle)), (high - middle) / 2, 0.05)
-    deviations = (reach - middle) / spread
-    return np.exp(-np.clip(2 * (deviations - 1), 0, _MOST_MUTED)).round(12)
+    # Rounded twice, so that the weights, which a journal hashes, have the same bits on every processor.
+    deviations = ((reach - middle) / spread).round(2)
+    return np.exp(-np.clip(2 * (deviations - 1), 0, _MOST_MUTED)).astype(np.float32).astype(np.float64)
 
 
 def _varying_columns(X: np.ndarray) -> np.ndarray:

@@ -58,6 +58,7 @@ SPELLINGS = {
     "padded title": lambda f: "Pump 3,,,,,\nRows:,40,,,,\n,,,,,\n" + csv(f),
     "comments": lambda f: insert("# logger 2.1\n" + csv(f), 9, "# restarted, by hand, at, noon, on, day, 2, again"),
     "units": lambda f: insert(csv(f), 1, ",,°C,hPa,l/s,"),
+    "no units": lambda f: insert(csv(f), 1, ",,-,-,-,"),
     "empty rows": lambda f: insert(csv(f), 7, "", ",,,,,", "  ") + "\n\n",
     "totals and footer": lambda f: csv(f) + "Total,,1,2,3,\nEnd of export\n",
     "trailing separator": lambda f: csv(f).replace("\n", ",\n"),
