@@ -129,5 +129,7 @@ def relative_to(folder: Path, path: StrPath) -> str:
     return Path(os.path.relpath(file, folder.resolve()) if file.anchor == folder.resolve().anchor else file).as_posix()
 
 
-def absolute_from(folder: Path, name: str) -> str:
-    return os.path.normpath(folder.resolve() / name)
+def absolute_from(folder: Path, name: str, made_in: str | None) -> str:
+    """The file as seen from `folder` or, if the folder moved without it, from where the folder was made."""
+    places = [os.path.normpath(Path(start) / name) for start in (folder.resolve(), made_in) if start]
+    return next((place for place in places if Path(place).exists()), places[0])

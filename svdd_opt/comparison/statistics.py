@@ -38,7 +38,7 @@ class Verdict:
         for pair in self.pairs[self.pairs["significant"]].itertuples():
             beaten.setdefault(str(pair.first), []).append(str(pair.second))
         if beaten:
-            claims = "; ".join(f"{winner} beats {' and '.join(losers)}" for winner, losers in beaten.items())
+            claims = "; ".join(f"{winner} beats {_in_words(losers)}" for winner, losers in beaten.items())
             rest = "" if self.pairs["significant"].all() else "; no other pair differs significantly"
             tests = "; ".join(filter(None, [friedman, f"Wilcoxon-Holm p < {ALPHA}"]))
             return f"{scope[0].upper()}{scope[1:]}, {claims}{rest} ({tests})."
@@ -47,6 +47,10 @@ class Verdict:
         else:
             reason = "; ".join(filter(None, [friedman, f"least Wilcoxon-Holm p = {self.pairs['p_holm'].min():.2g}"]))
         return f"No significant difference between the optimizers {scope} ({reason})."
+
+
+def _in_words(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -72,6 +72,8 @@ def _first_data_row(rows: Grid, filled: list[int], width: int) -> int:
         row = rows[number] + [""] * width
         values = sum(is_number(row[place]) for place in numeric)
         words = sum(parse_number(row[place]) is None and not is_number(row[place]) for place in numeric)
+        if not words:  # a marked missing value is data too
+            values = sum(not is_blank(row[place]) for place in numeric)
         if not values or words > values:
             continue
         # Only above any header may a row with numbers be something else than data.

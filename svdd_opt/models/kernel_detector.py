@@ -19,7 +19,6 @@ from svdd_opt.solvers.duplicates import Groups
 from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram, take
 from svdd_opt.solvers.solve import Problem, Solution, solve
 
-MAX_DEGREE = 100
 _PART = "kernel__"
 
 
@@ -107,14 +106,9 @@ class KernelDetector(OutlierMixin, BaseEstimator):
                 gamma = 1 / ((training.total_variance or 1.0) if rule == "scale" else training.rows.shape[1])
                 gamma = math.sqrt(gamma) if part.name == "laplacian" else gamma  # its distance is not squared
             degree = self.degree if part.degree is None else part.degree
-            term = Term(
-                CODES[part.name],
-                check_number("gamma", gamma, at_least=0),
-                check_number("coef0", self.coef0 if part.coef0 is None else part.coef0),
-                check_count("degree", degree, 0, MAX_DEGREE) if "degree" in PARAMETERS[part.name] else 1,
-                float(part.weight),
-            )
-            terms.append(term)
+            coef0 = self.coef0 if part.coef0 is None else part.coef0
+            degree = degree if "degree" in PARAMETERS[part.name] else 1
+            terms.append(Term.checked(CODES[part.name], gamma, coef0, degree, part.weight))
         self.terms_ = tuple(term for term in terms if term.weight)
         if not self.terms_ and not callable(self.kernel):
             raise ValueError(f"A hybrid kernel needs a part with a weight above zero, got {self.kernel!r}.")

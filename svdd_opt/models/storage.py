@@ -64,7 +64,7 @@ def _encode_estimator(estimator: Any, prefix: str, arrays: dict[str, np.ndarray]
     params = {key: value for key, value in estimator.get_params(deep=False).items() if key not in skipped}
     fitted = {key: value for key, value in vars(estimator).items() if _is_fitted_name(key) and key not in skipped}
     for key, value in fitted.items():
-        if isinstance(value, float):  # as an array too, so that NumPy alone can score
+        if isinstance(value, float | bool):  # as an array too, so that NumPy alone can score
             arrays[prefix + key[:-1]] = np.array(value)
     return {
         "class": type(estimator).__name__,
@@ -98,7 +98,7 @@ def _decode(node: Any, arrays: Any, classes: dict[str, type]) -> Any:
             matrix.check_format()
             return matrix
         case {"term": fields}:
-            return Term(**fields)
+            return Term.checked(**fields)
         case {"kernel": parts}:
             return Hybrid(Kernel(**decode(part)) for part in parts)
         case {"tuple": items}:

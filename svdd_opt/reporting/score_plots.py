@@ -87,17 +87,7 @@ class Trace:
             ax.fill_between(rows, low, high, color=style.BLUE, linewidth=0, label=f"range of each {self.width:,} rows")
         if alarms.any():
             ax.scatter(rows[alarms], high[alarms], **style.ABNORMAL | {"s": 12}, zorder=3, label="alarm")
-        if missing.any():
-            top = np.ones(missing.sum())
-            ax.scatter(
-                rows[missing],
-                top,
-                marker="x",
-                color=style.INK,
-                transform=ax.get_xaxis_transform(),
-                clip_on=False,
-                label="missing value",
-            )
+        style.mark_top(ax, rows[missing], "missing value")
         ax.axhline(limit, **style.LIMIT, label="limit")
         # A few far rows would otherwise flatten everything near the limit.
         if np.nanmax(high, initial=limit) > 10 * abs(limit) > 0 and np.nanmin(low, initial=limit) > 0:

@@ -34,17 +34,7 @@ def draw_convergence(trials: list[Trial], ax: Any = None) -> Any:
     losses = np.array([trial.loss for trial in trials])
     calls, failed = np.arange(1, len(losses) + 1), np.isinf(losses)
     ax.scatter(calls[~failed], losses[~failed], **style.NORMAL | {"color": style.GREY}, label="trial")
-    if failed.any():
-        top = np.ones(failed.sum())
-        ax.scatter(
-            calls[failed],
-            top,
-            marker="x",
-            color=style.VERMILION,
-            transform=ax.get_xaxis_transform(),
-            clip_on=False,
-            label="failed",
-        )
+    style.mark_top(ax, calls[failed], "failed")
     ax.step(calls, np.minimum.accumulate(losses), where="post", **style.line(0), label="best so far")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Objective calls", ylabel="Validation loss", title="Convergence")

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from svdd_opt.kernels import LINEAR, SQUARED_DISTANCE
+from svdd_opt.checks import check_count, check_number
+from svdd_opt.kernels import CODES, LINEAR, SQUARED_DISTANCE
 from svdd_opt.simd import WIDTH, padded
 from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, apply_formula, sweep
 from svdd_opt.threads import thread_map
 
 Rows = Any  # a C-ordered float64 array (n, d); for a TiledGram, whatever its function takes
 
+MAX_DEGREE = 100
 _WORK_PER_TASK = 4_000_000  # about 0.1 ms; a smaller task costs more to hand over than to do
 _WORK_PER_PAIR = 12  # the formula's cost, counted in features
 _TILE_VALUES = 2**21
@@ -27,6 +29,16 @@ class Term(NamedTuple):
     coef0: float = 0.0
     degree: int = 1
     weight: float = 1.0
+
+    @classmethod
+    def checked(cls, code: int, gamma: float, coef0: float, degree: int, weight: float) -> "Term":
+        return cls(
+            check_count("A kernel's code", code, 0, max(CODES.values())),
+            check_number("gamma", gamma, at_least=0),
+            check_number("coef0", coef0),
+            check_count("degree", degree, 0, MAX_DEGREE),
+            check_number("A kernel's weight", weight, at_least=0),
+        )
 
     def on_pairs(self, pairs: np.ndarray) -> np.ndarray:
         """Weighted kernel values from dot products or squared distances."""

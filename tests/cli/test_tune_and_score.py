@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 
@@ -133,7 +134,7 @@ def test_labels_weights_calibration_test_file_and_options(plant, new, tmp_path, 
         assert expected in done.out
     detector = load_model(tmp_path / "out")
     assert list(detector.feature_names_in_) == NAMES and 1 <= detector.best_params_["gamma"] <= 3
-    assert cli("reproduce", tmp_path / "out").status == 0
+    assert cli("reproduce", shutil.copytree(tmp_path / "out", tmp_path / "moved/far/away")).status == 0
     model = (tmp_path / "out/model.npz").read_bytes()
     detector.set_params(false_alarm_rate=0.1).save(tmp_path / "out/model.npz")
     assert "stored model differs: limit" in cli("reproduce", tmp_path / "out").err

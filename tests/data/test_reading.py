@@ -188,6 +188,7 @@ def test_all_that_is_left_out_is_said(frame, tmp_path):
 def test_missing_values_stay_rows(tmp_path):
     text = "a,b\nNaN,n/a\n1.5,2\n,3\n#DIV/0!,?\n2.5,7\n0.5,1\n4,4\n"
     assert read_table(write(tmp_path / "a.csv", text)).X.isna().sum(axis=1).tolist() == [2, 0, 1, 2, 0, 0, 0]
+    assert len(read_table(write(tmp_path / "a.csv", text.removeprefix("a,b\n"))).X) == 7
 
 
 @pytest.mark.parametrize(
