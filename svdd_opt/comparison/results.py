@@ -41,7 +41,12 @@ class Manifest:
 
 def write_manifest(folder: Path, plan: Plan, scores: list[dict[str, Any]] | None) -> None:
     portable = with_files(plan.experiment, lambda name: relative_to(folder, name)).model_dump()
-    content: dict[str, Any] = {"experiment": portable, "hashes": plan.hashes(), "libraries": library_versions(), "scores": scores}
+    content: dict[str, Any] = {
+        "experiment": portable,
+        "hashes": plan.hashes(),
+        "libraries": library_versions(),
+        "scores": scores,
+    }
     if any(spec.file for spec in plan.experiment.datasets):
         content["made_in"] = str(folder.resolve())
     write_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, content)
@@ -51,7 +56,8 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     content = read_versioned(path, FORMAT, FORMAT_VERSION, ["experiment", "hashes", "libraries", "scores"])
     experiment = with_files(
-        parse_experiment(content["experiment"], str(path)), lambda name: absolute_from(folder, name, content.get("made_in"))
+        parse_experiment(content["experiment"], str(path)),
+        lambda name: absolute_from(folder, name, content.get("made_in")),
     )
     return Manifest(experiment, content["hashes"], content["libraries"], content["scores"])
 

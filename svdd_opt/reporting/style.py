@@ -60,7 +60,9 @@ def axes(ax: Any = None, three_d: bool = False) -> Any:
 def mark_top(ax: Any, x: Any, label: str) -> None:
     """Crosses on the top edge, for rows or trials that have no value to draw."""
     if len(x):
-        ax.scatter(x, [1] * len(x), marker="x", color=INK, transform=ax.get_xaxis_transform(), clip_on=False, label=label)
+        ax.scatter(
+            x, [1] * len(x), marker="x", color=INK, transform=ax.get_xaxis_transform(), clip_on=False, label=label
+        )
 
 
 def legend_below(ax: Any, columns: int = 3) -> None:

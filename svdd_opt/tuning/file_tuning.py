@@ -50,7 +50,9 @@ class Record:
 
     def write(self, folder: Path) -> None:
         portable = replace(self, request=self.request.with_paths(lambda path: relative_to(folder, path)))
-        write_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, asdict(portable) | {"made_in": str(folder.resolve())})
+        write_versioned(
+            folder / MANIFEST, FORMAT, FORMAT_VERSION, asdict(portable) | {"made_in": str(folder.resolve())}
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -66,7 +68,11 @@ class Record:
             TunedSVDD(**request.settings)
         except (TypeError, KeyError) as error:
             raise ValueError(f"{folder / MANIFEST} is damaged ({error}). Run the tune command again.") from None
-        return cls(request.with_paths(lambda path: absolute_from(folder, path, content.get("made_in"))), content["hashes"], content["summary"])
+        return cls(
+            request.with_paths(lambda path: absolute_from(folder, path, content.get("made_in"))),
+            content["hashes"],
+            content["summary"],
+        )
 
 
 @dataclass(frozen=True)
