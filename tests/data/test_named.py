@@ -60,4 +60,4 @@ def test_a_download_is_checked_and_cached(tmp_path, monkeypatch):
 
 def test_every_public_set_matches_its_hash(real_data):
     for name in named._sources():
-        assert real_data(name) == named.fetch(name)
+        assert real_data(name).samefile(named.fetch(name))
