@@ -62,17 +62,17 @@ def is_number(cell: Any) -> bool:
     return any(value is not None and not math.isnan(value) for value in (parse_number(cell, mark) for mark in ".,"))
 
 
-def find_decimal_mark(cells: Iterable[Any]) -> str:
-    """The mark that most cells prove. 1,234 alone proves none, and is an error."""
+def find_decimal_mark(cells: Iterable[Any], european: bool) -> str:
+    """The mark that most cells prove. 1,234 alone is an error, and so is 1.234 in a `european` file."""
     votes, unclear = {".": 0, ",": 0}, None
     for cell in cells:
         if isinstance(cell, str) and ("," in cell or "." in cell):
             if _EITHER_MARK.fullmatch(cell.strip()):
-                unclear = cell if "," in cell else unclear
+                unclear = cell if european or "," in cell else unclear
             elif len(marks := [mark for mark in votes if parse_number(cell, mark) is not None]) == 1:
                 votes[marks[0]] += 1
     if unclear and not any(votes.values()):
         raise ValueError(
-            f"In {unclear.strip()!r} the comma could mark decimals or thousands. Say which with --decimal."
+            f"In {unclear.strip()!r} the mark could stand for decimals or thousands. Say which with --decimal."
         )
     return "," if votes[","] > votes["."] else "."

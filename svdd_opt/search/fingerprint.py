@@ -74,7 +74,9 @@ def label(value: Any) -> Any:
 def first_difference(stored: Any, now: Any, place: str = "", tolerance: float = 1e-9) -> str | None:
     """Where two JSON values first differ, in words; None if they agree. Floats may differ by rounding."""
     if isinstance(stored, dict) and isinstance(now, dict):
-        pairs = [(key, stored.get(key, "(absent)"), now.get(key, "(absent)")) for key in stored | now]
+        # A pipeline's other parameters change no loss, and their defaults differ between scikit-learn releases.
+        keys = ["class", "steps"] if stored.get("class") == "Pipeline" else stored | now
+        pairs = [(key, stored.get(key, "(absent)"), now.get(key, "(absent)")) for key in keys]
     elif isinstance(stored, list) and isinstance(now, list) and len(stored) == len(now):
         pairs = list(zip(range(len(now)), stored, now, strict=True))
     elif stored == now or (

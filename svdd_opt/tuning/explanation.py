@@ -7,6 +7,7 @@ from svdd_opt.models.preprocessing import Preprocessor
 from svdd_opt.models.svdd import RankingSVDD
 from svdd_opt.solvers.gram import Term, pairwise, product
 from svdd_opt.threads import thread_map
+from svdd_opt.tuning.label_free import FOREIGN_WEIGHT
 
 _TILE_ROWS = 32
 
@@ -17,10 +18,12 @@ def _nearby_normal(model: RankingSVDD, Z: np.ndarray) -> np.ndarray:
     if not model.logarithmic_:
         return np.broadcast_to(weighted[:, :-1].sum(axis=0), Z.shape)
     term = max(model.terms_, key=lambda term: term.weight)
-    columns = np.asfortranarray(weighted)
+    # Muted rows may be faults themselves; measured from one, a like fault would show only noise.
+    typical = model.dual_coef_ >= FOREIGN_WEIGHT * np.median(model.dual_coef_)
+    vectors, columns = model.support_vectors_[typical], np.asfortranarray(weighted[typical])
 
     def tile(start: int) -> np.ndarray:
-        distances = pairwise(Term(SQUARED_DISTANCE), Z[start : start + _TILE_ROWS], model.support_vectors_)
+        distances = pairwise(Term(SQUARED_DISTANCE), Z[start : start + _TILE_ROWS], vectors)
         distances = np.sqrt(distances) if term.code == LAPLACIAN else distances
         # Measured from the nearest support vector, the weights cannot all underflow.
         sums = product(Term(GAUSSIAN, term.gamma).on_pairs(distances - distances.min(axis=1, keepdims=True)), columns)

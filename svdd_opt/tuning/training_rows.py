@@ -67,7 +67,8 @@ class TrainingRows:
             )
         typical = typicality(rows)
         notes.append(
-            f"{(typical < FOREIGN_WEIGHT).sum():,} of {len(rows):,} rows lie far out and count for little in the fit."
+            f"{(typical < FOREIGN_WEIGHT).sum():,} of {len(rows):,} rows lie far out and count for little in the fit. "
+            "Faults among them loosen the limit unless you label them or calibrate on a clean run."
         )
 
         ordered = calibration.is_ordered(rows if len(fitted) == len(normal) else X[normal[len(normal) // 2 :][:5000]])

@@ -204,6 +204,7 @@ def test_missing_values_stay_rows(tmp_path):
         (lambda text: text.splitlines()[0], "no data rows"),
         (lambda text: "", "empty"),
         (lambda text: "a;b\n1,234;5\n2,345;6\n3,456;9\n", "decimals or thousands"),
+        (lambda text: "a;b\n1.035;5\n987;6\n1.024;9\n", "decimals or thousands"),
         (lambda text: "a,b\n1,5,2,5\n3,5,4,5\n1,5,1,5\n", "has 2 names"),
         (lambda text: "a,b\nx,y\nz,w\n", "no column of readings"),
         (lambda text: ",".join("1" * 10_001), "the limit is 10,000"),

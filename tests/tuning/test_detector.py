@@ -124,6 +124,13 @@ def test_anomalies_hidden_in_training_do_not_vouch_for_their_like():
     assert roc_auc_score(np.arange(805) >= 700, scores) > 0.98
 
 
+def test_faults_hidden_in_training_do_not_mislead_explain():
+    generator, fault = np.random.default_rng(1), np.array([7.5, 0, 0])
+    X = generator.normal(size=(200, 3)) + np.outer(np.arange(200) < 8, fault)
+    shares = TunedSVDD().fit(X).explain(generator.normal(size=(300, 3)) + fault)
+    assert (shares.argmax(axis=1) == 0).mean() > 0.95
+
+
 @pytest.mark.parametrize(
     "settings",
     [
