@@ -161,6 +161,7 @@ def grid_source(
     layout: Layout,
     read: Callable[[Collection[int]], Iterator[pd.DataFrame]],
     decimal: str | None,
+    european: bool = False,
 ) -> Source:
     """The source for a text file or a sheet, from its first rows and their layout."""
     check_width(layout.width)
@@ -180,7 +181,7 @@ def grid_source(
             given.insert(0, "")
         given += [""] * (layout.width - len(given))
         names = [name or f"Unnamed: {place}" for place, name in enumerate(given)]
-    decimal = decimal or find_decimal_mark((cell for row in data for cell in row[:200]), "semicolons" in form)
+    decimal = decimal or find_decimal_mark((cell for row in data for cell in row[:200]), european)
     form += ", decimal commas" if decimal == "," else ""
     form += ", no header" if layout.header is None else f", header in row {layout.header + 1}"
     source = Source(title, names, read, form, named=layout.header is not None, decimal=decimal, typed_by_hand=True)

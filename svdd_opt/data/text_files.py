@@ -82,7 +82,7 @@ def open_text(title: str, stream: io.BufferedReader, options: ReadOptions) -> So
 
     form = f"text separated by {SEPARATOR_NAMES.get(separator, repr(separator))}"
     form += "" if encoding == "utf-8-sig" else f", {encoding}"
-    source = grid_source(title, form, head, layout, read, options.decimal)
+    source = grid_source(title, form, head, layout, read, options.decimal, european=separator == ";")
     return source
 
 
