@@ -10,17 +10,19 @@ _HOMES = {
     "SVDD": "models.svdd",
     "OneClassSVM": "models.one_class_svm",
     "LinearSVM": "models.linear_svm",
-    "Preprocessor": "models.preprocessing",
-    "with_preprocessing": "models.preprocessing",
+    "Preprocessor": "features.preprocessing",
+    "with_preprocessing": "features.preprocessing",
     "Kernel": "kernels",
     "Hybrid": "kernels",
-    "TunedSVDD": "tuning.detector",
-    "load_model": "tuning.loading",
-    "save_model": "models.storage",
-    "evaluate": "tuning.evaluation",
+    "CalibratedDetector": "detection.calibrated",
+    "TunedSVDD": "detection.tuned",
+    "load_model": "detection.loading",
+    "save_model": "storage",
+    "evaluate": "detection.evaluation",
 }
 __all__ = [
     "SVDD",
+    "CalibratedDetector",
     "Hybrid",
     "Kernel",
     "LinearSVM",
@@ -34,15 +36,16 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from svdd_opt.detection.calibrated import CalibratedDetector
+    from svdd_opt.detection.evaluation import evaluate
+    from svdd_opt.detection.loading import load_model
+    from svdd_opt.detection.tuned import TunedSVDD
+    from svdd_opt.features.preprocessing import Preprocessor, with_preprocessing
     from svdd_opt.kernels import Hybrid, Kernel
     from svdd_opt.models.linear_svm import LinearSVM
     from svdd_opt.models.one_class_svm import OneClassSVM
-    from svdd_opt.models.preprocessing import Preprocessor, with_preprocessing
-    from svdd_opt.models.storage import save_model
     from svdd_opt.models.svdd import SVDD
-    from svdd_opt.tuning.detector import TunedSVDD
-    from svdd_opt.tuning.evaluation import evaluate
-    from svdd_opt.tuning.loading import load_model
+    from svdd_opt.storage import save_model
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
 
 
 class SettingError(ValueError):
@@ -12,7 +11,7 @@ class SettingError(ValueError):
 
 
 def check_number(
-    name: str, value: Any, *, above: float | None = None, at_least: float | None = None, at_most: float | None = None
+    name: str, value: object, *, above: float | None = None, at_least: float | None = None, at_most: float | None = None
 ) -> float:
     """Return `value` as a float if it is finite and within the limits given."""
     if (
@@ -29,7 +28,7 @@ def check_number(
     raise SettingError(f"{name} must be a finite number{rule}, got {value!r}.")
 
 
-def check_count(name: str, value: Any, at_least: int = 1, at_most: float = math.inf) -> int:
+def check_count(name: str, value: object, at_least: int = 1, at_most: float = math.inf) -> int:
     """Return `value` as an int if it is a whole number within the limits."""
     if isinstance(value, int | Integral) and not isinstance(value, bool) and at_least <= int(value) <= at_most:
         return int(value)
@@ -37,7 +36,7 @@ def check_count(name: str, value: Any, at_least: int = 1, at_most: float = math.
     raise SettingError(f"{name} must be a whole number {rule}, got {value!r}.")
 
 
-def check_choice(name: str, value: Any, known: Iterable[str]) -> str:
+def check_choice(name: str, value: object, known: Iterable[str]) -> str:
     """Return `value` if it is one of the `known` words."""
     known = list(known)
     if isinstance(value, str) and value in known:
@@ -45,7 +44,7 @@ def check_choice(name: str, value: Any, known: Iterable[str]) -> str:
     raise SettingError(f"Unknown {name} {value!r}. {suggest(value, known)}")
 
 
-def suggest(value: Any, known: Iterable[str]) -> str:
+def suggest(value: object, known: Iterable[str]) -> str:
     """A sentence that offers the closest of the `known` words and lists them."""
     known = list(known)
     close = get_close_matches(str(value).lower(), known, n=1)
@@ -53,7 +52,7 @@ def suggest(value: Any, known: Iterable[str]) -> str:
     return f"{guess}Choose from: {listed(known, 40)}."
 
 
-def listed(names: Iterable[Any], most: int = 8) -> str:
+def listed(names: Iterable[object], most: int = 8) -> str:
     """The first few names, joined for a message."""
     words = [str(name) for name in names]
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

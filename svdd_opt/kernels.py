@@ -1,22 +1,31 @@
 """The kernels: each formula once, and the objects that name a kernel or a weighted sum of kernels.
 
-linear      x.y                             gaussian   exp(-gamma |x - y|^2)
-polynomial  (gamma x.y + coef0)^degree      laplacian  exp(-gamma |x - y|), with the Euclidean norm
-sigmoid     tanh(gamma x.y + coef0)
+linear      x.y                             gaussian      exp(-gamma |x - y|^2)
+polynomial  (gamma x.y + coef0)^degree      laplacian     exp(-gamma |x - y|), with the Euclidean norm
+sigmoid     tanh(gamma x.y + coef0)         laplacian_l1  exp(-gamma sum_f |x_f - y_f|)
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from svdd_opt.checks import check_choice, check_number
 from svdd_opt.simd import Lanes, exp, fma, if_less, inlined, spread, sqrt
 
-# A formula starts from x.y, or, from SQUARED_DISTANCE on, from |x - y|^2.
-LINEAR, POLYNOMIAL, SIGMOID, SQUARED_DISTANCE, GAUSSIAN, LAPLACIAN = range(6)
-CODES = {"linear": LINEAR, "gaussian": GAUSSIAN, "polynomial": POLYNOMIAL, "sigmoid": SIGMOID, "laplacian": LAPLACIAN}
+# A formula starts from x.y, or, from SQUARED_DISTANCE on, from |x - y|^2; LAPLACIAN_L1 from the L1 distance.
+# The codes serve the compiled loops alone: files hold the names.
+LINEAR, POLYNOMIAL, SIGMOID, SQUARED_DISTANCE, GAUSSIAN, LAPLACIAN, LAPLACIAN_L1 = range(7)
+CODES = {
+    "linear": LINEAR,
+    "gaussian": GAUSSIAN,
+    "polynomial": POLYNOMIAL,
+    "sigmoid": SIGMOID,
+    "laplacian": LAPLACIAN,
+    "laplacian_l1": LAPLACIAN_L1,
+}
+NAMES = {code: name for name, code in CODES.items()}
 ALIASES = {"rbf": "gaussian", "poly": "polynomial"}
 PARAMETERS = {
     "linear": (),
@@ -24,13 +33,14 @@ PARAMETERS = {
     "polynomial": ("gamma", "coef0", "degree"),
     "sigmoid": ("gamma", "coef0"),
     "laplacian": ("gamma",),
+    "laplacian_l1": ("gamma",),
 }
 
 
 @inlined
-def log_formula(code: int, squared_distance: Lanes, gamma: float) -> Lanes:
+def log_formula(code: int, pair: Lanes, gamma: float) -> Lanes:
     """The logarithm of a kernel that decays with distance."""
-    return (squared_distance if code == GAUSSIAN else sqrt(squared_distance)) * -gamma
+    return (sqrt(pair) if code == LAPLACIAN else pair) * -gamma
 
 
 @inlined
@@ -51,7 +61,7 @@ def formula(code: int, pair: Lanes, gamma: float, coef0: float, degree: int) -> 
     return pair
 
 
-def canonical_name(name: Any) -> str:
+def canonical_name(name: object) -> str:
     known = check_choice("kernel", name, [*CODES, *ALIASES])
     return ALIASES.get(known, known)
 
@@ -92,7 +102,7 @@ class Hybrid:
         object.__setattr__(self, "parts", tuple(Kernel(part) if isinstance(part, str) else part for part in parts))
 
     @classmethod
-    def of(cls, kernel: Any) -> Hybrid:
+    def of(cls, kernel: object) -> Hybrid:
         """Read a `Hybrid`, a `Kernel`, a name, or names joined by "+"."""
         if isinstance(kernel, Hybrid):
             return kernel
@@ -124,3 +134,6 @@ class Hybrid:
             number, field = check_choice("kernel setting", key, known).removeprefix("k").split("__")
             parts[int(number) - 1] = replace(parts[int(number) - 1], **{field: value})
         return Hybrid(parts)
+
+
+KernelLike = str | Kernel | Hybrid | Callable[[Any, Any], Any]  # a callable maps two sets of rows to their matrix

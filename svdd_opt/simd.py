@@ -20,7 +20,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # Several machine registers a value, so that the arithmetic units always have independent work.
-WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 8
+_FEATURES = numba.config.CPU_FEATURES  # of the processor that numba compiles for; None means this one
+WIDTH = 32 if "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES) else 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _LANE_INDEX = ir.IntType(32)
@@ -32,9 +33,9 @@ inlined = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=T
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
-    # numba's cache watches only the function's own file. The name makes it watch the inlined files too.
+    # numba's cache watches only the function's own file. The name makes it watch the inlined files and WIDTH.
     sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "kernels.py"))
-    function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:8]
+    function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:8]}_{WIDTH}"
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     try:
         dispatcher.enable_caching()
@@ -136,6 +137,11 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, a: Any) -> Any:
     return _LANES(a), _lowering(_llvm("sqrt"))
+
+
+@intrinsic
+def absolute(_: Any, a: Any) -> Any:
+    return _LANES(a), _lowering(_llvm("fabs"))
 
 
 @intrinsic

@@ -10,6 +10,7 @@ def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
         "linear": lambda: A @ B.T,
         "gaussian": lambda: np.exp(-gamma * cdist(A, B, "sqeuclidean")),
         "laplacian": lambda: np.exp(-gamma * cdist(A, B)),
+        "laplacian_l1": lambda: np.exp(-gamma * cdist(A, B, "cityblock")),
         "polynomial": lambda: (gamma * A @ B.T + coef0) ** degree,
         "sigmoid": lambda: np.tanh(gamma * A @ B.T + coef0),
     }[name]()

@@ -8,7 +8,7 @@ from svdd_opt.cli.terminal import say
 from svdd_opt.comparison import reproduce_comparison, results
 from svdd_opt.search import Mismatch, SearchSpace, Study
 from svdd_opt.search.journal import read_study
-from svdd_opt.tuning import file_tuning
+from svdd_opt.workflows import tuning_record
 
 
 def _check_bare_study(options: Namespace) -> None:
@@ -37,8 +37,8 @@ def run(options: Namespace) -> None:
     within = [folder.resolve(), *folder.resolve().parents[:5]]  # a comparison's studies lie five folders down
     root = next((place for place in within if (place / results.MANIFEST).exists()), None)
     try:
-        if (folder / file_tuning.MANIFEST).exists():
-            count = file_tuning.reproduce_tuning(folder, tolerance, options.data)
+        if (folder / tuning_record.MANIFEST).exists():
+            count = tuning_record.reproduce_tuning(folder, tolerance, options.data)
         elif root is not None:
             count = reproduce_comparison(
                 root,

@@ -17,11 +17,11 @@ from svdd_opt.cli.terminal import note
 from svdd_opt.data.labels import plain
 from svdd_opt.data.opening import open_source
 from svdd_opt.data.writing import as_text, column_cells, write_columns, write_header
+from svdd_opt.detection.loading import load_model
+from svdd_opt.detection.monitoring import Monitor, Scored, outcome
+from svdd_opt.detection.tuned import TunedSVDD
 from svdd_opt.files import replacing
-from svdd_opt.tuning.detector import TunedSVDD
-from svdd_opt.tuning.file_tuning import labels_like, matcher_for
-from svdd_opt.tuning.loading import load_model
-from svdd_opt.tuning.monitoring import Monitor, Scored, outcome
+from svdd_opt.workflows.tuning_record import labels_like, matcher_for
 
 _COLUMNS = ["score", "p_value", "alarm", "top_features"]
 

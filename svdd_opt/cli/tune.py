@@ -12,14 +12,14 @@ from svdd_opt.cli.common import read_options
 from svdd_opt.cli.report import draw_tuning
 from svdd_opt.cli.terminal import say
 from svdd_opt.data.columns import Roles
+from svdd_opt.detection import evaluate, limit
+from svdd_opt.detection.loading import MODEL_FILE
+from svdd_opt.detection.monitoring import outcome
 from svdd_opt.files import check_folder, own_folder
 from svdd_opt.reporting.study_report import Evidence
 from svdd_opt.search import connect
 from svdd_opt.search.study import MAX_TRIALS, check_optimizer
-from svdd_opt.tuning import calibration, evaluate
-from svdd_opt.tuning.file_tuning import MANIFEST, FileTuning, Record, Request
-from svdd_opt.tuning.loading import MODEL_FILE
-from svdd_opt.tuning.monitoring import outcome
+from svdd_opt.workflows.tuning_record import MANIFEST, FileTuning, Record, Request
 
 
 def _request(options: Namespace) -> Request:
@@ -62,7 +62,7 @@ def _summary(tuning: FileTuning) -> list[str]:
             alarm, normal = detector.predict(test.X) < 0, test.signs > 0
             area = f" AUROC {evaluate(detector, test.X, test.signs, 1).auroc:.3f}." if 0 < normal.mean() < 1 else ""
             lines.append(f"Test file: {outcome(alarm, normal, rate)}{area}")
-    low, high = calibration.rate_interval(round(rate * (count + 1)), count)
+    low, high = limit.rate_interval(round(rate * (count + 1)), count)
     too_few = (
         f" They are too few for the {detector.false_alarm_rate:.2%} asked for."
         if rate > detector.false_alarm_rate + 1e-9

@@ -19,10 +19,10 @@ from svdd_opt.data.columns import Roles, read_table
 from svdd_opt.data.labels import plain, read_labels
 from svdd_opt.data.named import load_dataset
 from svdd_opt.data.source import ReadOptions
+from svdd_opt.features.preprocessing import with_preprocessing
 from svdd_opt.models.linear_svm import LinearSVM
 from svdd_opt.models.one_class_svm import OneClassSVM
-from svdd_opt.models.preprocessing import with_preprocessing
-from svdd_opt.models.svdd import SVDD, RankingSVDD
+from svdd_opt.models.svdd import SVDD
 from svdd_opt.search import Float, Mismatch, SearchSpace, Study
 from svdd_opt.search.fingerprint import array_hash
 from svdd_opt.search.optimizers import Optimizer
@@ -33,6 +33,10 @@ from svdd_opt.tuning.label_free import typicality
 
 TASK_KEYS = ["dataset", "model", "seed"]
 UNTUNED = "(untuned)"  # stands in an optimizer's place for the model at its defaults
+
+
+class RankingSVDD(SVDD):
+    """The name under which version 1 journals know SVDD."""
 
 
 @dataclass(frozen=True)

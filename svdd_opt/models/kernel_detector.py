@@ -8,16 +8,17 @@ from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from svdd_opt.checks import check_choice, check_count, check_number
-from svdd_opt.kernels import CODES, PARAMETERS, Hybrid
-from svdd_opt.models.storage import save_model
+from svdd_opt.kernels import NAMES, PARAMETERS, Hybrid, KernelLike
 from svdd_opt.solvers.duplicates import Groups
 from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram, take
 from svdd_opt.solvers.solve import Problem, Solution, solve
+from svdd_opt.storage import State, save_model
 
 _PART = "kernel__"
 
@@ -66,16 +67,18 @@ class Training:
 class KernelDetector(OutlierMixin, BaseEstimator):
     """Base of the detectors that solve the shared dual. Subclasses give `fit`, `score_samples` and `offset_`."""
 
-    kernel: Any
+    kernel: KernelLike
     gamma: float | str
     degree: int
     coef0: float
     cache_size: float
     max_iter: int
     offset_: Any  # a number, or an array of one as in scikit-learn's one-class SVM
+    dual_coef_: Any  # likewise
+    support_vectors_: Rows
+    n_features_in_: int
 
     save = save_model
-    _not_saved = ("fit_seconds_",)  # the same fit should give the same file
 
     @classmethod
     @cache
@@ -104,11 +107,12 @@ class KernelDetector(OutlierMixin, BaseEstimator):
             if isinstance(gamma, str):
                 rule = check_choice("gamma", gamma, ("scale", "auto"))
                 gamma = 1 / ((training.total_variance or 1.0) if rule == "scale" else training.rows.shape[1])
-                gamma = math.sqrt(gamma) if part.name == "laplacian" else gamma  # its distance is not squared
+                if part.name.startswith("laplacian"):  # not squared; and L1 is about sqrt(features) times Euclid's
+                    gamma = math.sqrt(gamma / (training.rows.shape[1] if part.name == "laplacian_l1" else 1))
             degree = self.degree if part.degree is None else part.degree
             coef0 = self.coef0 if part.coef0 is None else part.coef0
             degree = degree if "degree" in PARAMETERS[part.name] else 1
-            terms.append(Term.checked(CODES[part.name], gamma, coef0, degree, part.weight))
+            terms.append(Term.checked(part.name, gamma, coef0, degree, part.weight))
         self.terms_ = tuple(term for term in terms if term.weight)
         if not self.terms_ and not callable(self.kernel):
             raise ValueError(f"A hybrid kernel needs a part with a weight above zero, got {self.kernel!r}.")
@@ -116,7 +120,7 @@ class KernelDetector(OutlierMixin, BaseEstimator):
         self.gamma_: float | tuple[float, ...] | None = gammas[0] if len(gammas) == 1 else gammas or None
 
     def _gram(self) -> Gram:
-        return BuiltInGram(self.terms_) if self.terms_ else TiledGram(self.kernel)
+        return TiledGram(self.kernel) if callable(self.kernel) else BuiltInGram(self.terms_)
 
     def _solve(self, problem: Problem, **options: Any) -> Solution:
         max_iter = check_count("max_iter", self.max_iter, -1)
@@ -150,33 +154,64 @@ class KernelDetector(OutlierMixin, BaseEstimator):
         self.training_scores_ = self.offset_ - scores
         self.score_scale_ = float(np.abs(self.offset_ - group_scores).max()) or 1.0
 
+    def write_state(self) -> dict[str, Any]:
+        """What both detectors store. Not `fit_seconds_`: the same fit should give the same file."""
+        return {
+            "terms": [[NAMES[term.code], *term[1:]] for term in self.terms_],
+            "gamma": self.gamma_,
+            "offset": self.offset_,
+            "support": self.support_,
+            "support_vectors": self.support_vectors_,
+            "dual_coef": self.dual_coef_,
+            "training_scores": self.training_scores_,
+            "score_scale": self.score_scale_,
+            "n_iter": self.n_iter_,
+            "converged": self.converged_,
+            "kkt_violation": self.kkt_violation_,
+        }
+
+    def read_state(self, state: State) -> None:
+        self.terms_ = tuple(Term.checked(*term) for term in state.each("terms", list))
+        if not self.terms_ and self.kernel != "precomputed":
+            raise ValueError("terms is empty")
+        self.gamma_ = None
+        if state.has("gamma"):
+            single = isinstance(state.of("gamma", object), float)
+            self.gamma_ = state.number("gamma") if single else tuple(state.array("gamma", None).tolist())
+        self.training_scores_ = state.array("training_scores", None, infinite=True)
+        self.support_ = state.positions("support", len(self.training_scores_))
+        shape = (len(self.support_), self.n_features_in_) if self.terms_ else (0, 0)
+        self.support_vectors_ = state.matrix("support_vectors", *shape)
+        self.score_scale_, self.kkt_violation_ = state.number("score_scale", True), state.number("kkt_violation")
+        self.n_iter_, self.converged_ = state.of("n_iter", int), state.of("converged", bool)
+
     def _scores(self, X: Rows) -> np.ndarray:
         """`score_samples` of rows that are already checked."""
         raise NotImplementedError
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
         raise NotImplementedError
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """`score_samples` minus `offset_`: negative outside the boundary."""
         return self.score_samples(X) - self.offset_
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """+1 for a normal row, -1 for an anomaly. A row on the boundary is normal."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
-    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
+    def fit_predict(self, X: ArrayLike, y: ArrayLike | None = None, **options: Any) -> np.ndarray:
         return self.fit(X, y, **options).predict(X)  # the inherited method drops y, and with it the negatives
 
-    def outlier_scores(self, X: Any) -> np.ndarray:
+    def outlier_scores(self, X: ArrayLike) -> np.ndarray:
         """Scores that rise with outlierness and are 0 on the boundary; `training_scores_` has the training rows'."""
         return -self.decision_function(X)
 
-    def normalized_scores(self, X: Any) -> np.ndarray:
+    def normalized_scores(self, X: ArrayLike) -> np.ndarray:
         """Outlier scores mapped to [0, 1] in the same order, with the boundary at 0.5."""
         return 0.5 + np.arctan(self.outlier_scores(X) / (self.score_scale_ / 4)) / np.pi
 
-    def classify(self, X: Any, threshold: float = 0.5) -> np.ndarray:
+    def classify(self, X: ArrayLike, threshold: float = 0.5) -> np.ndarray:
         """-1 where the normalised score is above `threshold`, else +1."""
         threshold = check_number("threshold", threshold, at_least=0, at_most=1)
         return np.where(self.normalized_scores(X) > threshold, -1, 1)

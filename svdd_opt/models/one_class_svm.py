@@ -4,14 +4,17 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils import Tags
 
 from svdd_opt.checks import check_number
-from svdd_opt.kernels import LINEAR
-from svdd_opt.models.inputs import checked_rows, checked_weights
+from svdd_opt.inputs import checked_rows, checked_weights
+from svdd_opt.kernels import LINEAR, KernelLike
 from svdd_opt.models.kernel_detector import KernelDetector, Training
 from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, TiledGram, as_rows
 from svdd_opt.solvers.solve import Problem
+from svdd_opt.storage import State
 
 _DENSE_COST = 100  # dense loops win until they visit this many zeros for each stored value
 
@@ -35,7 +38,7 @@ class OneClassSVM(KernelDetector):
     def __init__(
         self,
         *,
-        kernel: Any = "rbf",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -59,16 +62,16 @@ class OneClassSVM(KernelDetector):
         self.max_iter = max_iter
         self.solver = solver
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    def _checked(self, X: Any, reset: bool) -> Rows:
+    def _checked(self, X: ArrayLike, reset: bool) -> Rows:
         return checked_rows(self, X, reset=reset, accept_sparse=self.kernel != "precomputed" and "csr")
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X (n, n_features), or to the kernel matrix (n, n) if it is precomputed. y is ignored."""
         X = self._checked(X, reset=True)
         weights = checked_weights(sample_weight, X.shape[0])
@@ -80,18 +83,26 @@ class OneClassSVM(KernelDetector):
         solution = self._solve(problem, solver=self.solver, max_gap=max_gap, shrinking=bool(self.shrinking))
 
         coefficients = self._support(training, total * solution.point.alpha, training.row_weights)[None]
-        self.dual_coef_: Any = type(X)(coefficients) if sparse.issparse(X) else coefficients
+        self.dual_coef_ = type(X)(coefficients) if sparse.issparse(X) else coefficients
         self.support_ = self.support_.astype(np.int32)
         self.support_vectors_ = X[self.support_] if self.terms_ or callable(self.kernel) else np.empty((0, 0))
         self.offset_ = np.array([total * (solution.level - solution.allowance)])
-        self.intercept_ = -self.offset_
-        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
-        self.shape_fit_ = X.shape
-        self.fit_status_ = int(not solution.converged)
         self._keep_training_scores(replace(training, X=X), total * solution.point.slope)
+        self._set_libsvm_attributes()
         if self.verbose:
             print(f"{self.n_iter_} steps, {len(self.support_)} support vectors, violation {self.kkt_violation_:.2g}")
         return self
+
+    def _set_libsvm_attributes(self) -> None:
+        self.intercept_ = -self.offset_
+        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
+        self.shape_fit_ = (len(self.training_scores_), self.n_features_in_)
+        self.fit_status_ = int(not self.converged_)
+
+    def read_state(self, state: State) -> None:
+        super().read_state(state)
+        self.dual_coef_, self.offset_ = state.matrix("dual_coef", 1, len(self.support_)), state.array("offset", 1)
+        self._set_libsvm_attributes()
 
     def _training(self, X: Rows, weights: np.ndarray) -> tuple[Training, Gram]:
         no_negatives = np.zeros(X.shape[0], dtype=bool)
@@ -122,7 +133,7 @@ class OneClassSVM(KernelDetector):
             X, support = _dense_if_cheap(X), _dense_if_cheap(support)
         return self._gram_for(X, support).sums(X, support, self._coefficients())
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
         """sum_i a_i k(x, x_i): higher is more normal."""
         return self._scores(self._checked(X, reset=False))
 

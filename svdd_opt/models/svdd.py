@@ -4,13 +4,17 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from svdd_opt.checks import check_number
-from svdd_opt.kernels import LINEAR
-from svdd_opt.models.inputs import checked_rows, checked_weights, negative_rows
+from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
+from svdd_opt.kernels import LINEAR, KernelLike
 from svdd_opt.models.kernel_detector import KernelDetector, Training
 from svdd_opt.solvers.gram import BuiltInGram
 from svdd_opt.solvers.solve import Problem
+from svdd_opt.storage import State
+
+_VANISHING = 1e-9  # a smaller kernel sum keeps fewer than seven digits beside the constant part of a squared distance
 
 
 class SVDD(KernelDetector):
@@ -21,10 +25,10 @@ class SVDD(KernelDetector):
 
     Parameters
     ----------
-    kernel : "linear", "gaussian" ("rbf"), "polynomial" ("poly"), "sigmoid", "laplacian", names joined by "+",
-        a `Hybrid`, or a callable (A, B) -> matrix (len(A), len(B)).
+    kernel : "linear", "gaussian" ("rbf"), "polynomial" ("poly"), "sigmoid", "laplacian", "laplacian_l1", names
+        joined by "+", a `Hybrid`, or a callable (A, B) -> matrix (len(A), len(B)).
     gamma : a number, "scale" for 1 / (n_features X.var()), or "auto" for 1 / n_features. The Laplacian kernel takes
-        the square root of those two.
+        the square root of those two, and its L1 form divides that by sqrt(n_features).
     degree, coef0 : of the polynomial kernel; `coef0` also of the sigmoid kernel.
     nu : the largest share of the normal rows that may lie outside, in (0, 1].
     C : replaces `nu` when given: C = 1 / (nu n).
@@ -45,7 +49,7 @@ class SVDD(KernelDetector):
 
     def __init__(
         self,
-        kernel: Any = "gaussian",
+        kernel: KernelLike = "gaussian",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 0.0,
@@ -67,14 +71,14 @@ class SVDD(KernelDetector):
         self.cache_size = cache_size
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X (n, n_features). `y == -1` marks a negative example; a weight acts like repeating its row."""
         return self.fit_prepared(self.prepare(X, y, sample_weight))
 
-    def prepare(self, X: Any, y: Any = None, sample_weight: Any = None) -> Training:
+    def prepare(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Training:
         """The half of `fit` that no parameter affects; a search does it once per fold."""
-        X = checked_rows(self, X, reset=True)
-        return Training.of(X, negative_rows(y, len(X)), checked_weights(sample_weight, len(X)))
+        rows = checked_rows(self, X, reset=True)
+        return Training.of(rows, negative_rows(y, len(rows)), checked_weights(sample_weight, len(rows)))
 
     def fit_prepared(self, training: Training) -> Self:
         self.n_features_in_ = training.X.shape[1]
@@ -100,12 +104,12 @@ class SVDD(KernelDetector):
         self.center_norm_ = float((point.alpha * problem.sums(point)).sum())  # the centre's squared length, a'Ka
         squared_radius = self.center_norm_ - 2 * solution.level
         self.radius_ = math.sqrt(max(squared_radius, 0.0))
-        self._set_scores(training, 2 * point.slope - self.center_norm_, -squared_radius - 2 * solution.allowance)
+        self.offset_ = -squared_radius - 2 * solution.allowance
+        # Never above the sum at the boundary, so that no row changes sides.
+        boundary_sum = (self.offset_ + self.center_norm_ + problem.diagonal[0]) / 2
+        self.vanishing_ = min(_VANISHING * problem.diagonal[0], max(boundary_sum, 0.0)) if gram.decays else 0.0
+        self._keep_training_scores(training, 2 * point.slope - self.center_norm_)
         return self
-
-    def _set_scores(self, training: Training, group_scores: np.ndarray, offset: float) -> None:
-        self.offset_ = offset
-        self._keep_training_scores(training, group_scores)
 
     def _costs(self, normal_weight: float) -> tuple[float, float]:
         if self.C is None:
@@ -122,41 +126,65 @@ class SVDD(KernelDetector):
     def _centred(self, X: np.ndarray) -> np.ndarray:
         return X if self.origin_ is None else X - self.origin_
 
-    def _squared_distances(self, X: np.ndarray) -> np.ndarray:
-        X, gram = self._centred(X), self._gram()
-        sums = gram.sums(X, self._centred(self.support_vectors_), self.dual_coef_)
+    def _squared_distances(self, X: np.ndarray, sums: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore", over="ignore"):
-            squared = gram.diagonal(X) - 2 * sums + self.center_norm_
+            squared = self._gram().diagonal(self._centred(X)) - 2 * sums + self.center_norm_
         return np.where(np.isfinite(squared), squared, np.inf)  # a row that overflows the kernel is far away
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        return -self._squared_distances(X)
+    def _sums(self, X: np.ndarray) -> np.ndarray:
+        return self._gram().sums(self._centred(X), self._centred(self.support_vectors_), self.dual_coef_)
 
-    def score_samples(self, X: Any) -> np.ndarray:
-        """Minus the squared distance to the centre: higher is more normal."""
+    def _log_sums(self, X: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return BuiltInGram(self.terms_).log_sums(X, self.support_vectors_[chosen], self.dual_coef_[chosen])
+
+    def _ordered_sums(self, X: np.ndarray) -> np.ndarray:
+        """`_sums`; where the normal rows' part vanishes, it goes on falling by that part's logarithm."""
+        sums = self._sums(X)
+        far = np.flatnonzero(sums < self.vanishing_) if self.vanishing_ else ()
+        if len(far):
+            logs = np.minimum(self._log_sums(X[far], self.dual_coef_ > 0) - math.log(self.vanishing_), 0.0)
+            sums[far] += self.vanishing_ * (1 + logs - np.exp(logs))
+        return sums
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        return -self._squared_distances(X, self._ordered_sums(X))
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Minus the squared distance to the centre: higher is more normal.
+
+        Under a kernel that decays, all far rows have the same distance but for rounding. Their scores keep falling, by
+        2e-9 for each factor of e in the kernel's values, so that they keep their order at any distance.
+        """
         return self._scores(checked_rows(self, X, reset=False))
 
-    def distance(self, X: Any) -> np.ndarray:
+    def rank_scores(self, X: ArrayLike) -> np.ndarray:
+        """Scores in the order of `score_samples`, spread out so that those of similar fits can be compared.
+
+        For a kernel that decays they are log sum_i a_i k(x, x_i); for any other, minus the squared distance.
+        """
+        rows = checked_rows(self, X, reset=False)
+        if not self._gram().decays:
+            return self._scores(rows)
+        if self.dual_coef_.min() > 0:
+            return self._log_sums(rows)
+        return np.arcsinh(self._ordered_sums(rows) / _VANISHING) + math.log(_VANISHING / 2)  # the sum may be negative
+
+    def squared_distance(self, X: ArrayLike) -> np.ndarray:
+        """The square of `distance`. An indefinite kernel can make it negative."""
+        rows = checked_rows(self, X, reset=False)
+        return self._squared_distances(rows, self._sums(rows))
+
+    def distance(self, X: ArrayLike) -> np.ndarray:
         """The distance to the centre in feature space; compare it with `radius_`."""
-        return np.sqrt(np.maximum(self._squared_distances(checked_rows(self, X, reset=False)), 0.0))
+        return np.sqrt(np.maximum(self.squared_distance(X), 0.0))
 
+    def write_state(self) -> dict[str, Any]:
+        own = {"C": self.C_, "origin": self.origin_, "center_norm": self.center_norm_, "radius": self.radius_}
+        return super().write_state() | own | {"vanishing": self.vanishing_}
 
-class RankingSVDD(SVDD):
-    """SVDD whose score is log sum_i a_i k(x, x_i), for kernels that decay with distance.
-
-    Distances to the centre all round to one value far from the data; this score has their order and keeps it at any
-    distance. With other kernels, or with negative examples, it is SVDD's own score.
-    """
-
-    def _set_scores(self, training: Training, group_scores: np.ndarray, offset: float) -> None:
-        self.logarithmic_ = self._gram().decays and bool(self.dual_coef_.min() > 0)
-        if self.logarithmic_:
-            constant = self.center_norm_ + sum(term.weight for term in self.terms_)
-            group_scores = np.log(np.maximum((group_scores + constant) / 2, 1e-300))
-            offset = math.log(max((offset + constant) / 2, 1e-300))
-        super()._set_scores(training, group_scores, offset)
-
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        if not self.logarithmic_:
-            return super()._scores(X)
-        return BuiltInGram(self.terms_).log_sums(X, self.support_vectors_, self.dual_coef_)
+    def read_state(self, state: State) -> None:
+        super().read_state(state)
+        self.dual_coef_ = state.array("dual_coef", len(self.support_))
+        self.origin_ = state.array("origin", self.n_features_in_) if state.has("origin") else None
+        self.C_, self.offset_, self.radius_ = state.number("C", True), state.number("offset"), state.number("radius")
+        self.center_norm_, self.vanishing_ = state.number("center_norm"), state.number("vanishing")

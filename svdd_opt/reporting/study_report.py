@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
+from svdd_opt.detection import TunedSVDD
 from svdd_opt.files import replacing, write_bytes
 from svdd_opt.reporting import style
 from svdd_opt.reporting.boundary_plots import plot_boundary, plot_boundary_3d
@@ -16,7 +17,6 @@ from svdd_opt.reporting.page import Section, write_page
 from svdd_opt.reporting.score_plots import Trace, draw_roc
 from svdd_opt.reporting.study_plots import draw_convergence
 from svdd_opt.search import Trial
-from svdd_opt.tuning import TunedSVDD
 
 _EVIDENCE_FILE = "report_data.npz"
 _SAMPLE_ROWS = 1500
@@ -100,7 +100,7 @@ def _boundary(detector: TunedSVDD, evidence: Evidence) -> Section:
     train, test, names = evidence.train, evidence.test, getattr(detector, "feature_names_in_", None)
     if dimensions != detector.n_features_in_:
         step = detector.preprocessor_  # the same limit, over the components
-        drawn = SimpleNamespace(decision_function=lambda Z: detector.model_.score_samples(Z) - detector.offset_)
+        drawn = SimpleNamespace(decision_function=lambda Z: detector.model_.rank_scores(Z) - detector.offset_)
         train, test, names = (
             step.transform(train),
             step.transform(test) if len(test) else test[:, :dimensions],

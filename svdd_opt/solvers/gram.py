@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from svdd_opt.checks import check_count, check_number
-from svdd_opt.kernels import CODES, LINEAR, SQUARED_DISTANCE
+from svdd_opt.checks import check_choice, check_count, check_number
+from svdd_opt.kernels import CODES, LAPLACIAN_L1, LINEAR, SQUARED_DISTANCE
 from svdd_opt.simd import WIDTH, padded
 from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, apply_formula, sweep
 from svdd_opt.threads import thread_map
@@ -31,9 +31,9 @@ class Term(NamedTuple):
     weight: float = 1.0
 
     @classmethod
-    def checked(cls, code: int, gamma: float, coef0: float, degree: int, weight: float) -> "Term":
+    def checked(cls, name: str, gamma: float, coef0: float, degree: int, weight: float) -> "Term":
         return cls(
-            check_count("A kernel's code", code, 0, max(CODES.values())),
+            CODES[check_choice("kernel", name, CODES)],
             check_number("gamma", gamma, at_least=0),
             check_number("coef0", coef0),
             check_count("degree", degree, 0, MAX_DEGREE),
@@ -147,10 +147,17 @@ class BuiltInGram:
 
     def sparse_matrix(self, A: Rows, B: Rows) -> np.ndarray:
         """k(A, B) for sparse rows that are too wide to make dense."""
+        from sklearn.metrics.pairwise import manhattan_distances  # slow to import, and few fits come here
+
         products = (sparse.csr_array(A) @ sparse.csr_array(B).T).toarray()
         distances = np.maximum(_squared_norms(A)[:, None] + _squared_norms(B) - 2 * products, 0)
-        values = [term.on_pairs(distances if term.code >= SQUARED_DISTANCE else products) for term in self.terms]
-        return np.sum(values, axis=0)
+
+        def pairs(code: int) -> np.ndarray:
+            if code == LAPLACIAN_L1:
+                return manhattan_distances(A, B)
+            return distances if code >= SQUARED_DISTANCE else products
+
+        return np.sum([term.on_pairs(pairs(term.code)) for term in self.terms], axis=0)
 
 
 class TiledGram:

@@ -10,6 +10,8 @@ from svdd_opt.solvers.dual import Point
 
 DEFAULT_BACKEND = "piqp"
 MAX_DENSE_ROWS = 10_000
+# Our matrix is singular, and some back ends need a definite one. A ridge only moves the start of the later descent.
+_RIDGES = (0.0, 1e-9, 1e-6, 1e-3)
 
 TIGHT = {
     "piqp": {
@@ -28,13 +30,17 @@ def check_backend(name: Any) -> str:
     return check_choice("solver", name, ["auto", *qpsolvers.available_solvers])
 
 
-def solve_qp(backend: str, options: dict[str, Any] | None = None, **problem: Any) -> np.ndarray | None:
-    """The minimiser of a `qpsolvers.Problem`, or None where the back end finds none."""
+def solve_qp(
+    backend: str, options: dict[str, Any] | None = None, reasons: list[str] | None = None, **problem: Any
+) -> np.ndarray | None:
+    """The minimiser of a `qpsolvers.Problem`, or None where the back end finds none. Its objection joins `reasons`."""
     import qpsolvers  # slow to import, and most fits never need it
 
     try:
         solution = qpsolvers.solve_problem(qpsolvers.Problem(**problem), solver=backend, **(options or {}))
-    except Exception:  # each back end raises classes of its own
+    except Exception as error:  # each back end raises classes of its own
+        if reasons is not None:
+            reasons.append(str(error))
         return None
     return solution.x if solution.found and solution.x is not None and np.isfinite(solution.x).all() else None
 
@@ -50,7 +56,14 @@ def is_convex(K: np.ndarray) -> bool:
     return bool(eigenvalues[0] >= -1e-10 * eigenvalues[-1] - 1e-14 * len(K) * np.abs(K).max())
 
 
-def minimise(K: np.ndarray, point: Point, backend: str, options: dict[str, Any] | None) -> np.ndarray | None:
+def minimise(
+    K: np.ndarray,
+    point: Point,
+    backend: str,
+    options: dict[str, Any] | None,
+    ridge: float = 0.0,
+    reasons: list[str] | None = None,
+) -> np.ndarray | None:
     """The best multipliers with the same sum as `point`'s, for its (n, n) block K; None if the back end fails."""
     count = len(K)
     # Back ends have absolute tolerances, so they get a step of about unit size under a matrix of about unit size.
@@ -58,9 +71,10 @@ def minimise(K: np.ndarray, point: Point, backend: str, options: dict[str, Any] 
     curvature = np.median(np.abs(P.diagonal())) or np.abs(P).max() or 1.0
     unit = min((point.upper - point.lower).mean(), np.abs(point.alpha).max() or np.inf)
     P /= curvature
+    P[np.diag_indices(count)] += ridge
     q = (point.slope - np.median(point.slope)) / (curvature * unit)
     down, up = (point.lower - point.alpha) / unit, (point.upper - point.alpha) / unit
-    step = solve_qp(backend, options, P=P, q=q, A=np.ones((1, count)), b=np.zeros(1), lb=down, ub=up)
+    step = solve_qp(backend, options, reasons, P=P, q=q, A=np.ones((1, count)), b=np.zeros(1), lb=down, ub=up)
     if step is None:
         return None
 
@@ -84,11 +98,12 @@ def minimise(K: np.ndarray, point: Point, backend: str, options: dict[str, Any] 
 
 def minimise_whole(K: np.ndarray, point: Point, backend: str) -> np.ndarray:
     """`minimise` for a back end that the user chose: a failure is an error."""
+    reasons: list[str] = []
+    attempts = [(TIGHT[backend], 0.0)] if backend in TIGHT else []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # sparse back ends complain about the dense matrix that we must give them
-        alpha = minimise(K, point, backend, TIGHT.get(backend))
-        if alpha is None and backend in TIGHT:
-            alpha = minimise(K, point, backend, None)
-    if alpha is None:
-        raise RuntimeError(f"The {backend} back end found no solution. Use solver='auto' or another back end.")
-    return alpha
+        for options, ridge in [*attempts, *((None, ridge) for ridge in _RIDGES)]:
+            if (alpha := minimise(K, point, backend, options, ridge, reasons)) is not None:
+                return alpha
+    said = f" ({reasons[-1]})" if reasons else ""
+    raise RuntimeError(f"The {backend} back end found no solution{said}. Use solver='auto' or another back end.")

@@ -8,20 +8,25 @@ import math
 
 import numpy as np
 
-from svdd_opt.kernels import SQUARED_DISTANCE, formula, log_formula
-from svdd_opt.simd import WIDTH, Lanes, aligned, compiled, exp, fma, inlined, load, maximum, spread, store
+from svdd_opt.kernels import LAPLACIAN_L1, SQUARED_DISTANCE, formula, log_formula
+from svdd_opt.simd import WIDTH, Lanes, absolute, aligned, compiled, exp, fma, inlined, load, maximum, spread, store
 
 MATRIX, SUM, LOG_SUM = range(3)
 _LOWEST = -1e300  # stands for log 0 where -inf would give inf - inf
 
 
 @inlined
-def _pairs(panel: np.ndarray, B: np.ndarray, j: int, distances: bool) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Squared distances or dot products of the panel with rows j to j + 3 of B; the last row repeats at the end."""
+def _pairs(panel: np.ndarray, B: np.ndarray, j: int, code: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """What the formula starts from, for the panel and rows j to j + 3 of B; the last row repeats at the end."""
     last = B.shape[0] - 1
     j0, j1, j2, j3 = np.uintp(j), np.uintp(min(j + 1, last)), np.uintp(min(j + 2, last)), np.uintp(min(j + 3, last))
     p0 = p1 = p2 = p3 = spread(0.0)
-    if distances:
+    if code == LAPLACIAN_L1:
+        for feature in range(B.shape[1]):
+            a = load(panel, feature * WIDTH)
+            p0, p1 = p0 + absolute(a - B[j0, feature]), p1 + absolute(a - B[j1, feature])
+            p2, p3 = p2 + absolute(a - B[j2, feature]), p3 + absolute(a - B[j3, feature])
+    elif code >= SQUARED_DISTANCE:
         for feature in range(B.shape[1]):
             a = load(panel, feature * WIDTH)
             d0, d1, d2, d3 = a - B[j0, feature], a - B[j1, feature], a - B[j2, feature], a - B[j3, feature]
@@ -63,7 +68,7 @@ def sweep(
                 panel[np.uintp(feature * WIDTH + lane)] = A[row, feature]
         total, shift = spread(0.0), spread(_LOWEST)
         for j in range(0, count, 4):
-            p0, p1, p2, p3 = _pairs(panel, B, j, code >= SQUARED_DISTANCE)
+            p0, p1, p2, p3 = _pairs(panel, B, j, code)
             if mode == LOG_SUM:
                 p0, p1 = log_formula(code, p0, gamma), log_formula(code, p1, gamma)
                 p2, p3 = log_formula(code, p2, gamma), log_formula(code, p3, gamma)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold
 
+from svdd_opt.features.preprocessing import Preprocessor
+from svdd_opt.inputs import checked_weights
 from svdd_opt.kernels import SQUARED_DISTANCE
-from svdd_opt.models.inputs import checked_weights
-from svdd_opt.models.preprocessing import Preprocessor
 from svdd_opt.solvers.gram import Term, pairwise
 from svdd_opt.tuning.objective import ModelObjective, Split, make_splits
 

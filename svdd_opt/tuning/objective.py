@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from svdd_opt.checks import SettingError, check_choice
 from svdd_opt.data.labels import read_labels
-from svdd_opt.models.inputs import checked_weights
+from svdd_opt.inputs import checked_weights
 from svdd_opt.models.svdd import SVDD
 from svdd_opt.search.fingerprint import array_hash, describe
 from svdd_opt.search.replay import call_objective

@@ -11,7 +11,13 @@ from svdd_opt.kernels import PARAMETERS, Hybrid, canonical_name
 from svdd_opt.search.space import Choice, Dimension, Float, Int, SearchSpace
 
 # gamma times the data's total variance; for the Laplacian kernel, times its root
-_GAMMA = {"gaussian": (1e-2, 1e2), "laplacian": (1e-1, 3e1), "polynomial": (1e-1, 1e1), "sigmoid": (1e-2, 3.0)}
+_GAMMA = {
+    "gaussian": (1e-2, 1e2),
+    "laplacian": (1e-1, 3e1),
+    "laplacian_l1": (1e-2, 2e1),
+    "polynomial": (1e-1, 1e1),
+    "sigmoid": (1e-2, 3.0),
+}
 _COEF0 = {"polynomial": (0.0, 5.0), "sigmoid": (-2.0, 2.0)}
 
 
@@ -23,7 +29,7 @@ def _kernel_dimensions(names: Sequence[str], variance: float) -> dict[str, Dimen
         when = None if len(users) == len(names) else {"kernel": users}
         if users and parameter == "gamma":
             ends = [
-                end / (math.sqrt(variance) if name == "laplacian" else variance)
+                end / (math.sqrt(variance) if name.startswith("laplacian") else variance)
                 for name in users
                 for end in _GAMMA[name]
             ]

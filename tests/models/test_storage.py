@@ -62,7 +62,7 @@ def test_damaged_foreign_and_newer_files_are_refused_and_run_no_code(tmp_path):
     whole, arrays = path.read_bytes(), dict(np.load(path))
     header = arrays["header"].item()
     for changes, message in [
-        ({"header": json.dumps(json.loads(header) | {"version": 2})}, "format version 2.*Upgrade"),
+        ({"header": json.dumps(json.loads(header) | {"version": 3})}, "format version 3.*Upgrade"),
         ({"header": header.replace('"SVDD"', '"Popen"')}, "not an svdd_opt model"),
         ({"header": "[]"}, "not an svdd_opt model"),
         ({"dual_coef": np.array([Trap(tmp_path / "ran")])}, "not an svdd_opt model"),

@@ -3,16 +3,17 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
+from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svdd_opt import SVDD, Hybrid, Kernel, LinearSVM, OneClassSVM, Preprocessor, with_preprocessing
 from svdd_opt.data import load_dataset, make_banana
-from svdd_opt.models.svdd import RankingSVDD
 from tests.oracles import kernel_matrix, multipliers
 
 solvers = pytest.mark.parametrize("solver", ["auto", "piqp"])
@@ -24,7 +25,9 @@ def column(*values):
 
 
 @pytest.mark.filterwarnings("ignore:No plane has less slack")
-@parametrize_with_checks([SVDD(), OneClassSVM(), LinearSVM(), LinearSVM("lp")])
+@parametrize_with_checks(
+    [SVDD(), OneClassSVM(), LinearSVM(), LinearSVM("lp"), Preprocessor(), Preprocessor("robust", pca=1)]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -153,7 +156,7 @@ def test_a_hybrid_equals_the_callable_and_its_parts_can_be_set():
     np.testing.assert_allclose(named.fit(CLOUD).distance(CLOUD), SVDD(by_hand).fit(CLOUD).distance(CLOUD), atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", [SVDD, OneClassSVM, RankingSVDD])
+@pytest.mark.parametrize("kind", [SVDD, OneClassSVM])
 def test_normalised_scores_keep_the_order_and_the_boundary(kind):
     model, X = kind().fit(CLOUD), 1.3 * CLOUD[:80] + 0.1
     scores = model.normalized_scores(X)
@@ -164,11 +167,32 @@ def test_normalised_scores_keep_the_order_and_the_boundary(kind):
     np.testing.assert_allclose(model.training_scores_, model.outlier_scores(CLOUD), atol=1e-10)
 
 
-def test_the_ranking_score_has_the_same_boundary_and_never_ties():
-    plain, ranking = SVDD(gamma=1.0).fit(CLOUD), RankingSVDD(gamma=1.0).fit(CLOUD)
-    assert np.array_equal(plain.predict(1.2 * CLOUD), ranking.predict(1.2 * CLOUD))
-    far = np.outer([30, 100, 1e4], np.ones(3))
-    assert np.ptp(plain.score_samples(far)) == 0 and (np.diff(ranking.score_samples(far)) < 0).all()
+@pytest.mark.parametrize("kernel", ["gaussian", "laplacian", "laplacian_l1", "gaussian+laplacian"])
+@pytest.mark.parametrize("y", [None, np.where(np.arange(150) % 10, 1, -1)])
+def test_scores_are_minus_the_squared_distance_and_keep_their_order_at_any_distance(kernel, y):
+    model = SVDD(kernel, gamma=1.0).fit(CLOUD, y)
+    np.testing.assert_allclose(model.score_samples(1.2 * CLOUD), -(model.distance(1.2 * CLOUD) ** 2), atol=1e-7)
+    assert np.array_equal(model.predict(1.2 * CLOUD) == 1, model.distance(1.2 * CLOUD) <= model.radius_)
+    far = np.outer([30, 30.01, 100, 1e4, 1e9], np.ones(3))
+    assert np.ptp(model.distance(far)) == 0
+    assert (np.diff(model.score_samples(far)) < 0).all() and (np.diff(model.decision_function(far)) < 0).all()
+    rows = np.vstack([2 * CLOUD, far])
+    assert np.array_equal(model.rank_scores(rows).argsort(), model.score_samples(rows).argsort())
+
+
+def test_the_l1_laplacian_is_scikit_learns_dense_and_sparse():
+    ours, theirs = SVDD("laplacian_l1", 0.4).fit(CLOUD), SVDD(lambda A, B: laplacian_kernel(A, B, 0.4)).fit(CLOUD)
+    np.testing.assert_allclose(ours.distance(2 * CLOUD), theirs.distance(2 * CLOUD), atol=1e-7)
+    wide = sparse.random(60, 5000, 0.002, "csr", random_state=0)
+    scores = [OneClassSVM(kernel="laplacian_l1", gamma=0.1).fit(X).score_samples(X) for X in (wide, wide.toarray())]
+    np.testing.assert_allclose(*scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["piqp", "quadprog"])
+def test_dense_back_ends_solve_a_singular_problem_with_overlapping_negatives(solver):
+    X, y = CLOUD[:, :1], np.where(np.arange(150) % 5, 1, -1)
+    expected = SVDD(gamma=30.0).fit(X, y).distance(X)
+    np.testing.assert_allclose(SVDD(gamma=30.0, solver=solver).fit(X, y).distance(X), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("model", "name"), [(SVDD(), "gamma"), (OneClassSVM(), "gamma"), (LinearSVM(), "C")])

@@ -33,7 +33,7 @@ NAMED = {
 def test_a_detector_is_measured_with_anomalies_positive_and_gets_negatives_and_weights(name):
     weights, values, rows = np.linspace(0.5, 2, len(Y)), [], X
     for train, test in FOLDS:
-        scaler = StandardScaler().fit(rows[train][Y[train] == 1])
+        scaler = StandardScaler().fit(rows[train], sample_weight=weights[train] * (Y[train] == 1))
         model = SVDD(gamma=2.0).fit(scaler.transform(rows[train]), Y[train], weights[train])
         scores = -model.decision_function(scaler.transform(rows[test]))
         values.append(NAMED[name](Y[test] == -1, scores if name in ("roc_auc", "average_precision") else scores > 0))

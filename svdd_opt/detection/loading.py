@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from svdd_opt.detection.calibrated import CalibratedDetector
+from svdd_opt.detection.tuned import TunedSVDD
+from svdd_opt.features.preprocessing import Preprocessor
 from svdd_opt.files import StrPath
 from svdd_opt.models.linear_svm import LinearSVM
 from svdd_opt.models.one_class_svm import OneClassSVM
-from svdd_opt.models.preprocessing import Preprocessor
-from svdd_opt.models.storage import read_model
-from svdd_opt.models.svdd import SVDD, RankingSVDD
-from svdd_opt.tuning.detector import TunedSVDD
+from svdd_opt.models.svdd import SVDD
+from svdd_opt.storage import read_model
 
 MODEL_FILE = "model.npz"
 
@@ -17,4 +18,4 @@ MODEL_FILE = "model.npz"
 def load_model(path: StrPath) -> Any:
     """Read what `save` wrote, or the model in a folder that `svdd-opt tune` wrote. No code from the file is run."""
     file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
-    return read_model(file, [SVDD, RankingSVDD, OneClassSVM, LinearSVM, Preprocessor, TunedSVDD])
+    return read_model(file, [SVDD, OneClassSVM, LinearSVM, Preprocessor, CalibratedDetector, TunedSVDD])

@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import minmax_scale, scale
 
 from svdd_opt import Preprocessor
-from svdd_opt.models.preprocessing import SCALINGS
+from svdd_opt.features.preprocessing import SCALINGS
 
 X = np.random.default_rng(0).normal(size=(900, 4)) @ np.random.default_rng(1).normal(size=(4, 4)) + 10
 
@@ -37,7 +37,7 @@ def test_units_anomalies_muted_rows_and_constant_columns_change_nothing(scaling)
     assert expected.var(axis=0).sum() == pytest.approx(1)
     other = np.column_stack([X * [1e-9, 1, 100, 1e150] - [0, 3, 0, 0], np.full(len(X), 7.0)])
     extra = other[:2] * [50, 50, 50, 50, 1]
-    fitted = Preprocessor(scaling, unit_variance=True).fit(
+    fitted = Preprocessor(scaling, unit_variance=True, ignore_below=0.1).fit(
         np.vstack([other, extra]), [1] * 901 + [-1], [1] * 900 + [1e-3, 1]
     )
     np.testing.assert_allclose(fitted.transform(other)[:, :4], expected, atol=1e-9)

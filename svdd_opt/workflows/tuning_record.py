@@ -12,12 +12,12 @@ from svdd_opt.data.columns import Matcher, Roles, Table, read_table, read_whole
 from svdd_opt.data.labels import Labels, read_labels
 from svdd_opt.data.opening import open_source
 from svdd_opt.data.source import ReadOptions, Source, made_up_names
+from svdd_opt.detection.loading import load_model
+from svdd_opt.detection.tuned import TunedSVDD
 from svdd_opt.files import absolute_from, read_versioned, relative_to, write_versioned
 from svdd_opt.search import Mismatch, Study
 from svdd_opt.search.fingerprint import array_hash, first_difference
 from svdd_opt.search.journal import FILE_NAME
-from svdd_opt.tuning.detector import TunedSVDD
-from svdd_opt.tuning.loading import load_model
 from svdd_opt.tuning.objective import ModelObjective
 
 MANIFEST = "tune.json"

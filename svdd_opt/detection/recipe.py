@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from svdd_opt.models.preprocessing import with_preprocessing
-from svdd_opt.models.svdd import RankingSVDD
+from svdd_opt.features.preprocessing import with_preprocessing
+from svdd_opt.features.sample import SLIGHT_WEIGHT
+from svdd_opt.models.detectors import fit_steps
+from svdd_opt.models.svdd import SVDD
 from svdd_opt.search.space import Choice, Dimension, Float, Params, SearchSpace
 from svdd_opt.tuning.label_free import MAX_DECORRELATED_FEATURES
 from svdd_opt.tuning.spaces import kernel_space, with_bounds
@@ -16,8 +18,8 @@ from svdd_opt.tuning.spaces import kernel_space, with_bounds
 def pipeline(kernel: Any, pca: float | None) -> Pipeline:
     # A large nu spreads the support over the data, so that no single row carries much of the score.
     # Labelled anomalies steer the scaling only: as negatives they would break the logarithmic score.
-    model = RankingSVDD(kernel[0] if isinstance(kernel, list | tuple) else kernel, gamma=8.0, nu=0.8, C_negative=0.0)
-    return with_preprocessing(model, pca=pca, unit_variance=True)
+    model = SVDD(kernel[0] if isinstance(kernel, list | tuple) else kernel, gamma=8.0, nu=0.8, C_negative=0.0)
+    return with_preprocessing(model, pca=pca, unit_variance=True, ignore_below=SLIGHT_WEIGHT)
 
 
 def space(
@@ -41,4 +43,4 @@ def fit(objective: Any, params: Params, X: np.ndarray, weights: np.ndarray, anom
     labels = np.r_[np.ones(len(X)), -np.ones(len(anomalies))]
     weights = np.r_[weights, np.ones(len(anomalies))]
     model = objective.configured(params)
-    return model.fit(np.vstack([X, anomalies]), labels, preprocess__sample_weight=weights, model__sample_weight=weights)
+    return fit_steps(model, np.vstack([X, anomalies]), labels, weights)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import KFold
 
 from svdd_opt.data.labels import read_labels
-from svdd_opt.models.inputs import checked_weights
-from svdd_opt.tuning import calibration
+from svdd_opt.detection import folds
+from svdd_opt.inputs import checked_weights
 from svdd_opt.tuning.label_free import FOREIGN_WEIGHT, typicality
 from svdd_opt.tuning.objective import Split, make_splits
 
@@ -46,7 +46,7 @@ class TrainingRows:
         notes += [] if labels is None else [labels.summary]
         notes += [] if weights.all() else [f"Left out {(weights == 0).sum():,} row(s) with a weight of zero."]
         normal = np.flatnonzero(complete & (weights > 0) & (signs > 0))
-        known = calibration.spaced(np.flatnonzero(complete & (weights > 0) & (signs < 0)), MAX_ANOMALIES, generator)
+        known = folds.spaced(np.flatnonzero(complete & (weights > 0) & (signs < 0)), MAX_ANOMALIES, generator)
         if len(normal) < MIN_ROWS:
             raise ValueError(
                 f"Tuning needs at least {MIN_ROWS} complete normal rows, got {len(normal)} (n_samples={len(X)})."
@@ -54,13 +54,13 @@ class TrainingRows:
 
         fitted, held_out = normal, normal[:0]
         if len(normal) > max_rows:
-            for_fit, for_limit = calibration.fit_and_calibration_rows(len(normal))
-            fitted = calibration.spaced(normal[for_fit], max_rows, generator)
-            held_out = calibration.spaced(normal[for_limit], MAX_CALIBRATION_ROWS, generator)
+            for_fit, for_limit = folds.fit_and_calibration_rows(len(normal))
+            fitted = folds.spaced(normal[for_fit], max_rows, generator)
+            held_out = folds.spaced(normal[for_limit], MAX_CALIBRATION_ROWS, generator)
         rows = X[fitted]
         if (rows == rows[0]).all():
             raise ValueError("All normal rows are identical, so there is no spread to learn. Give rows that vary.")
-        searched = calibration.spaced(np.arange(len(rows)), MAX_SEARCH_ROWS, generator)
+        searched = folds.spaced(np.arange(len(rows)), MAX_SEARCH_ROWS, generator)
         if len(searched) < len(normal):
             notes.append(
                 f"Of {len(normal):,} normal rows, the search used {len(searched):,} and the fit {len(rows):,}."
@@ -71,8 +71,8 @@ class TrainingRows:
             "Faults among them loosen the limit unless you label them or calibrate on a clean run."
         )
 
-        ordered = calibration.is_ordered(rows if len(fitted) == len(normal) else X[normal[len(normal) // 2 :][:5000]])
-        search_splits, splits = 3, calibration.calibration_splits(len(rows), ordered)
+        ordered = folds.is_ordered(rows if len(fitted) == len(normal) else X[normal[len(normal) // 2 :][:5000]])
+        search_splits, splits = 3, folds.contiguous_folds(len(rows), ordered)
         if cv is not None:
             given = make_splits(KFold(cv) if isinstance(cv, int) else cv, X, signs, stratify=False)
             search_splits, splits = _within(given, fitted[searched], len(X)), _within(given, fitted, len(X))  # type: ignore[assignment]

@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from svdd_opt.features.preprocessing import Preprocessor
 from svdd_opt.kernels import GAUSSIAN, LAPLACIAN, SQUARED_DISTANCE
-from svdd_opt.models.preprocessing import Preprocessor
-from svdd_opt.models.svdd import RankingSVDD
-from svdd_opt.solvers.gram import Term, pairwise, product
+from svdd_opt.models.svdd import SVDD
+from svdd_opt.solvers.gram import BuiltInGram, Term, pairwise, product
 from svdd_opt.threads import thread_map
 from svdd_opt.tuning.label_free import FOREIGN_WEIGHT
 
 _TILE_ROWS = 32
 
 
-def _nearby_normal(model: RankingSVDD, Z: np.ndarray) -> np.ndarray:
+def _nearby_normal(model: SVDD, Z: np.ndarray) -> np.ndarray:
     """For each row, the mean of the support vectors, weighted by their part in its score."""
     weighted = model.dual_coef_[:, None] * np.column_stack([model.support_vectors_, np.ones(len(model.dual_coef_))])
-    if not model.logarithmic_:
+    if not BuiltInGram(model.terms_).decays:
         return np.broadcast_to(weighted[:, :-1].sum(axis=0), Z.shape)
     term = max(model.terms_, key=lambda term: term.weight)
     # Muted rows may be faults themselves; measured from one, a like fault would show only noise.
@@ -32,7 +32,7 @@ def _nearby_normal(model: RankingSVDD, Z: np.ndarray) -> np.ndarray:
     return np.vstack(thread_map(tile, range(0, len(Z), _TILE_ROWS)))
 
 
-def feature_shares(preprocessor: Preprocessor, model: RankingSVDD, X: np.ndarray) -> np.ndarray:
+def feature_shares(preprocessor: Preprocessor, model: SVDD, X: np.ndarray) -> np.ndarray:
     """Shape (n, n_features); rows sum to 1.
 
     A feature's part is how much of the squared distance to nearby normal rows goes away when that feature alone is

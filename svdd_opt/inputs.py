@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svdd_opt.solvers.gram import as_rows
 
 
-def checked_rows(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Any:
+def checked_rows(estimator: BaseEstimator, X: object, *, reset: bool, **options: Any) -> Any:
     """scikit-learn's `validate_data`, skipped for plain finite arrays: it costs more than a small fit."""
     if not reset and not hasattr(estimator, "n_features_in_"):
         check_is_fitted(estimator)
@@ -28,7 +30,7 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Any:
     return as_rows(X) if isinstance(X, np.ndarray) else X
 
 
-def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
+def checked_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(count)
     weights = np.asarray(sample_weight, dtype=np.float64)
@@ -42,7 +44,7 @@ def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
     return weights
 
 
-def negative_rows(y: Any, count: int) -> np.ndarray:
+def negative_rows(y: ArrayLike | None, count: int) -> np.ndarray:
     """Only the label -1 marks a negative example; scikit-learn's checks pass any other label as normal."""
     if y is None:
         return np.zeros(count, dtype=bool)

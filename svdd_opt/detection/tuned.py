@@ -5,24 +5,25 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from svdd_opt.checks import check_count, check_number, listed
+from svdd_opt.checks import check_count, listed
+from svdd_opt.detection import recipe
+from svdd_opt.detection.explanation import feature_shares
+from svdd_opt.detection.limit import LimitedDetector
+from svdd_opt.detection.training_rows import TrainingRows
 from svdd_opt.files import StrPath
-from svdd_opt.models.inputs import checked_rows
-from svdd_opt.models.storage import save_model
+from svdd_opt.inputs import checked_rows
+from svdd_opt.models.detectors import normality
 from svdd_opt.search import Study, Trial
+from svdd_opt.storage import State
 from svdd_opt.threads import thread_map
-from svdd_opt.tuning import calibration, recipe
-from svdd_opt.tuning.explanation import feature_shares
 from svdd_opt.tuning.label_free import label_free_objective
-from svdd_opt.tuning.training_rows import TrainingRows
 
 
-class TunedSVDD(OutlierMixin, BaseEstimator):
+class TunedSVDD(LimitedDetector):
     """Search SVDD's scaling and kernel parameters, refit, and set the alarm limit from held-out scores.
 
     Parameters
@@ -46,19 +47,6 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
     """
 
     file_columns_: list[str]  # all columns of the training file, if there was one
-    save = save_model
-    _not_saved = (
-        "study_",
-        "held_out_scores_",
-        "optimizer",
-        "optimizer_options",
-        "space",
-        "bounds",
-        "metric",
-        "cv",
-        "path",
-        "random_state",
-    )
 
     def __init__(
         self,
@@ -97,9 +85,6 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "calibration_scores_")
 
     def prepare(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Study, TrainingRows]:
         """The first half of `fit`: the study, not yet run, and the rows that it uses."""
@@ -159,53 +144,39 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         self.preprocessor_, self.model_ = final["preprocess"], final["model"]
         self.notes_ = rows.notes
         if len(rows.held_out):
-            return self._set_limit(final.score_samples(rows.held_out))
-        scores = thread_map(lambda split: fit_on(split[0]).score_samples(rows.X[split[1]]), rows.calibration_splits)
-        return self._set_limit(np.concatenate(scores))
-
-    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
-        return self.fit(X, y, **options).predict(X)  # the inherited method drops y
+            return self._set_limit([normality(final, rows.held_out)])
+        scores = thread_map(lambda split: normality(fit_on(split[0]), rows.X[split[1]]), rows.calibration_splits)
+        return self._set_limit(scores, rows.calibration_splits[0][0][0] > len(rows.calibration_splits[0][1]))
 
     def calibrate(self, X_normal: Any) -> Self:
         """Set the limit and the p-values from a separate run of normal rows. The model stays as it is."""
         X, complete = self._rows(X_normal)
         if not complete.any():
             raise ValueError("Every calibration row has a missing value. Give complete rows.")
-        if not complete.all():
-            warnings.warn(f"Left out {(~complete).sum():,} calibration row(s) with a missing value.", stacklevel=2)
         self.notes_ = [note for note in self.notes_ if not note.startswith("The limit")]
         self.notes_.append(f"The limit comes from a separate run of {complete.sum():,} normal rows.")
-        return self._set_limit(self._scores(X[complete]))
+        return self._set_limit([self._scores(X[complete])])
 
-    def _set_limit(self, held_out_scores: np.ndarray) -> Self:
-        self.held_out_scores_, self.calibration_scores_ = held_out_scores, np.sort(held_out_scores)
-        self._rank()
-        return self
+    def wrapped(self) -> Any:
+        return self.model_
 
-    def _rate(self) -> float:
-        return check_number("false_alarm_rate", self.false_alarm_rate, above=0, at_most=0.5)
+    def write_params(self) -> dict[str, Any]:
+        unsaved = dict.fromkeys(["optimizer_options", "space", "bounds", "cv", "path"])
+        return self.get_params() | unsaved | {"metric": "roc_auc"}
 
-    def _rank(self) -> int:
-        check_is_fitted(self)
-        rate, count = self._rate(), len(self.calibration_scores_)
-        rank = calibration.alarm_rank(rate, count)
-        if not rank:
-            warnings.warn(
-                f"Too few rows for a false-alarm rate of {100 * rate:g}%: that takes {np.ceil(1 / rate - 1):,.0f} "
-                f"normal rows, and there are {count:,}. Expect about {1 / (count + 1):.2%}, or calibrate on more.",
-                stacklevel=3,
-            )
-        return max(rank, 1)
+    @classmethod
+    def read_params(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return stored
 
-    @property
-    def offset_(self) -> float:
-        """The limit: a row alarms if its score is below it."""
-        return float(self.calibration_scores_[self._rank() - 1] - calibration.ROUNDING)
+    def write_state(self) -> dict[str, Any]:
+        names = ["preprocessor", "model", "best_params", "notes", "constants", "normal_label", "file_columns"]
+        return super().write_state() | {name: getattr(self, f"{name}_", None) for name in names}
 
-    @property
-    def expected_false_alarm_rate_(self) -> float:
-        """The rate that the held-out rows support: at most `false_alarm_rate`, unless they are too few."""
-        return self._rank() / (len(self.calibration_scores_) + 1)
+    def read_state(self, state: State) -> None:
+        super().read_state(state)
+        for name in ["preprocessor", "model", "best_params", "notes", "constants", "normal_label", "file_columns"]:
+            if state.has(name) or name == "normal_label":
+                setattr(self, f"{name}_", state.of(name, object))
 
     def _rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Checked rows, and which of them are complete. A DataFrame's columns are matched by name."""
@@ -218,7 +189,7 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         return X, np.isfinite(X).all(axis=1)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        return self.model_.score_samples(self.preprocessor_.transform(X))
+        return self.model_.rank_scores(self.preprocessor_.apply(X))
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Higher is more normal, and the order holds at any distance. A row with a missing value scores -inf."""
@@ -227,18 +198,6 @@ class TunedSVDD(OutlierMixin, BaseEstimator):
         if complete.any():
             scores[complete] = self._scores(X if complete.all() else X[complete])
         return scores
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self.score_samples(X) - self.offset_
-
-    def predict(self, X: Any) -> np.ndarray:
-        """+1 for a normal row, -1 for an alarm."""
-        return np.where(self.decision_function(X) >= 0, 1, -1)
-
-    def p_values(self, X: Any) -> np.ndarray:
-        """The chance that a fresh normal row scores as low; 0 for a row with a missing value."""
-        scores = self.score_samples(X)
-        return calibration.p_values(self.calibration_scores_, scores)
 
     def explain(self, X: Any) -> Any:
         """Each feature's share of a row's departure from normal: (n, n_features), rows summing to 1.

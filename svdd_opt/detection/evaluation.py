@@ -3,14 +3,14 @@
 import math
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import is_outlier_detector
-from sklearn.pipeline import Pipeline
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 
 from svdd_opt.data.labels import read_labels
+from svdd_opt.models.detectors import decisions, innermost, is_detector, support_share
 from svdd_opt.tuning.metrics import roc_auc
 
 
@@ -50,31 +50,29 @@ class Evaluation:
             "Iterations": f"{self.iterations:,}",
             "Time": f"{self.fit_seconds:.3g} s to fit, {self.score_seconds:.3g} s to score",
         }
+        if math.isnan(self.support_share):
+            del lines["Support vectors"], lines["Iterations"]
+        if math.isnan(self.fit_seconds):
+            lines["Time"] = f"{self.score_seconds:.3g} s to score"
         return "\n".join(f"{name:<20} {text}".replace("nan%", "n/a") for name, text in lines.items())
-
-
-def kernel_model(detector: Any) -> Any:
-    """The SVDD or one-class SVM inside a pipeline or a TunedSVDD."""
-    final = detector[-1] if isinstance(detector, Pipeline) else detector
-    return getattr(final, "model_", final)
 
 
 def _share(hits: np.ndarray) -> float:
     return float(hits.mean()) if len(hits) else math.nan
 
 
-def evaluate(detector: Any, X: Any, y: Any, normal_label: Any = None) -> Evaluation:
-    """Measure one of our detectors, bare or in a pipeline, on rows with labels."""
-    if not is_outlier_detector(detector):
+def evaluate(detector: BaseEstimator, X: ArrayLike, y: ArrayLike, normal_label: object = None) -> Evaluation:
+    """Measure a detector (ours, scikit-learn's or PyOD's), bare or in a pipeline, on rows with labels."""
+    if not is_detector(detector):
         raise ValueError(
             f"evaluate takes a detector, got {type(detector).__name__}. For a classifier, use its score()."
         )
     check_consistent_length(X, y)
     labels = read_labels(y, normal_label, trust_signs=True, must_occur=False)
     start = time.perf_counter()
-    decisions = detector.decision_function(X)
+    margins = decisions(detector, X)
     seconds = time.perf_counter() - start
-    anomalous, alarm, model = labels.signs < 0, decisions < 0, kernel_model(detector)
+    anomalous, alarm, model = labels.signs < 0, margins < 0, innermost(detector)
     both_classes = 0 < anomalous.sum() < len(anomalous)
     return Evaluation(
         normal_label=labels.normal,
@@ -82,16 +80,16 @@ def evaluate(detector: Any, X: Any, y: Any, normal_label: Any = None) -> Evaluat
         anomalies=int(anomalous.sum()),
         accuracy=_share(alarm == anomalous),
         error_rate=_share(alarm != anomalous),
-        auroc=roc_auc(anomalous, -decisions, np.ones(len(alarm))) if both_classes else math.nan,
+        auroc=roc_auc(anomalous, -margins, np.ones(len(alarm))) if both_classes else math.nan,
         sensitivity=_share(alarm[anomalous]),
         specificity=_share(~alarm[~anomalous]),
         precision=_share(anomalous[alarm]),
         recall=_share(alarm[anomalous]),
         alarms=int(alarm.sum()),
         false_alarm_rate=_share(alarm[~anomalous]),
-        support_vectors=len(model.support_),
-        support_share=len(model.support_) / len(model.training_scores_),
-        iterations=model.n_iter_,
+        support_vectors=len(getattr(model, "support_", ())),
+        support_share=support_share(detector),
+        iterations=int(np.sum(getattr(model, "n_iter_", 0))),
         fit_seconds=getattr(model, "fit_seconds_", math.nan),
         score_seconds=seconds,
     )

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from svdd_opt.tuning import calibration
-from svdd_opt.tuning.detector import TunedSVDD
+from svdd_opt.detection import limit
+from svdd_opt.detection.tuned import TunedSVDD
 
 _TOP_FEATURES = 3
 _LEAST_SHARE = 0.05
@@ -56,7 +56,7 @@ class Monitor:
         self.rows += len(X)
         self.alarms += int(alarms.sum())
         self.incomplete += int(missing.sum())
-        return Scored(scores, calibration.p_values(self.detector.calibration_scores_, -scores), alarms, causes)
+        return Scored(scores, limit.p_values(self.detector.calibration_scores_, -scores), alarms, causes)
 
     def expectation(self) -> str:
         rate = self.detector.expected_false_alarm_rate_

@@ -1,0 +1,54 @@
+"""Which rows are held out together, so that their scores are like those of rows to come."""
+
+import math
+
+import numpy as np
+from sklearn.model_selection import KFold
+
+from svdd_opt.tuning.objective import Split, make_splits
+
+FOLDS = 10  # with fewer, the held-out models would know much less than the final one
+_GAP_SHARE = 0.02  # of the rows, on each side of an ordered fold: neighbours in time resemble each other
+_BLOCKS = 60
+
+
+def is_ordered(X: np.ndarray) -> bool:
+    """Whether some column's ranks resemble those of the row before by more than chance allows."""
+    from scipy.stats import rankdata
+
+    middle = X[max(0, len(X) // 2 - 2500) :][:5000]
+    ranks = rankdata(middle, axis=0) - (len(middle) + 1) / 2
+    spread = (ranks**2).sum(axis=0)
+    # In a column that is nearly always the same, two rare values side by side would look like order.
+    usable = (ranks != np.median(ranks, axis=0)).sum(axis=0) >= min(30, len(middle) // 3)
+    correlation = (ranks[1:] * ranks[:-1]).sum(axis=0)[usable] / spread[usable]
+    return bool(correlation.max(initial=0) > max(0.2, 4.2 / math.sqrt(len(middle))))
+
+
+def contiguous_folds(count: int, ordered: bool) -> list[Split]:
+    rows, gap = np.arange(count), int(count * _GAP_SHARE) if ordered else 0
+    tests = np.array_split(rows, min(FOLDS, count))
+    return [(rows[(rows < test[0] - gap) | (rows > test[-1] + gap)], test) for test in tests]
+
+
+def given_folds(cv: object, X: object, signs: np.ndarray) -> list[Split]:
+    """The user's `cv`; a number means contiguous folds."""
+    return make_splits(KFold(cv) if isinstance(cv, int) else cv, X, signs, stratify=False)
+
+
+def spaced(rows: np.ndarray, most: int, generator: np.random.Generator) -> np.ndarray:
+    """At most `most` of the rows, in their order. Drawn at random, since a stride could lock onto a cycle."""
+    return rows if len(rows) <= most else np.sort(generator.choice(rows, most, replace=False))
+
+
+def fit_and_calibration_rows(count: int) -> Split:
+    """Deal long blocks out, two for fitting to one for calibration, so that both span the whole record."""
+    for_calibration = np.arange(count) * _BLOCKS // count % 3 == 2
+    return (~for_calibration).nonzero()[0], for_calibration.nonzero()[0]
+
+
+def storable(cv: object) -> int | float | str | None:
+    """`cv` for a model file, which holds no code and no row numbers: a splitter is kept as its description."""
+    if cv is None or isinstance(cv, int | float | str):
+        return cv
+    return " ".join(repr(cv).split()) if hasattr(cv, "split") else "given folds"
