@@ -124,12 +124,16 @@ def own_folder(marker: Path) -> Iterator[None]:
 
 
 def relative_to(folder: Path, path: StrPath) -> str:
-    """How a stored result names its data file, so that the two can move together."""
+    """How a stored result names its data file, so that the two can move together. On another drive, by name alone."""
     file = Path(path).resolve()
-    return Path(os.path.relpath(file, folder.resolve()) if file.anchor == folder.resolve().anchor else file).as_posix()
+    return (
+        Path(os.path.relpath(file, folder.resolve())).as_posix()
+        if file.anchor == folder.resolve().anchor
+        else file.name
+    )
 
 
-def absolute_from(folder: Path, name: str, made_in: str | None) -> str:
-    """The file as seen from `folder` or, if the folder moved without it, from where the folder was made."""
+def absolute_from(folder: Path, name: str, made_in: str | None = None) -> str:
+    """The file as seen from `folder`, or else from `made_in`, which version 1 formats recorded."""
     places = [os.path.normpath(Path(start) / name) for start in (folder.resolve(), made_in) if start]
     return next((place for place in places if Path(place).exists()), places[0])

@@ -6,7 +6,7 @@ from svdd_opt.checks import check_number
 from svdd_opt.cli.common import own_optimizers
 from svdd_opt.cli.terminal import say
 from svdd_opt.comparison import reproduce_comparison, results
-from svdd_opt.search import Mismatch, SearchSpace, Study
+from svdd_opt.search import MemoryStore, Mismatch, SearchSpace, Study
 from svdd_opt.search.journal import read_study
 from svdd_opt.workflows import tuning_record
 
@@ -15,7 +15,7 @@ def _check_bare_study(options: Namespace) -> None:
     """A study made in Python: its file names the objective but holds no code, so only the proposals can be checked."""
     journal = read_study(options.folder)
     settings = journal.settings or {}
-    optimizer = own_optimizers(options).get(settings["optimizer"], settings["optimizer"])
+    optimizer = own_optimizers(options).get(str(settings["optimizer"])) or settings["optimizer"]
     study = Study(
         lambda _: 0.0,
         SearchSpace.from_description(settings["space"]),
@@ -23,8 +23,8 @@ def _check_bare_study(options: Namespace) -> None:
         settings["seed"],
         None,
         settings["options"],
+        store=MemoryStore(journal.trials),
     )
-    study.recorded = journal.trials
     study.check_proposals()
     raise ValueError(
         f"The {len(journal.trials):,} proposals come out again, but the losses need this study's Python objective. "

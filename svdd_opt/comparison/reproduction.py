@@ -11,9 +11,9 @@ from svdd_opt.comparison.results import read_manifest
 from svdd_opt.comparison.running import final_scores
 from svdd_opt.comparison.tasks import UNTUNED, Job, Plan, scored_jobs, tasks
 from svdd_opt.files import StrPath
-from svdd_opt.search import Mismatch, cluster
+from svdd_opt.search import MemoryStore, Mismatch, cluster
 from svdd_opt.search.fingerprint import first_difference
-from svdd_opt.search.journal import FILE_NAME, Journal, check_settings, read_journal
+from svdd_opt.search.journal import FILE_NAME, Journal, read_journal
 from svdd_opt.search.optimizers import Optimizer, optimizer_names
 from svdd_opt.search.study import LOSS_TOLERANCE
 
@@ -25,9 +25,7 @@ def _check(plan: Plan, job: Job, journal: Journal, stored: dict[str, Any], toler
         if job.optimizer != UNTUNED:
             if journal.settings is None or len(trials) < stored["trials"]:
                 raise Mismatch(f"The journal has {len(trials)} of its {stored['trials']} trials.")
-            study = plan.study(job, problem)
-            check_settings(Path(FILE_NAME), journal, study.settings)
-            study.recorded = trials
+            study = plan.study(job, problem, store=MemoryStore(journal))
             study.reproduce(tolerance)
         if difference := first_difference(
             stored, final_scores(job, problem, trials[: stored["trials"]]), "", tolerance

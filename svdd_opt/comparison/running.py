@@ -14,7 +14,7 @@ from svdd_opt.comparison.experiment import Experiment, OptimizerSpec, load_exper
 from svdd_opt.comparison.results import MANIFEST, Results, load_results, read_manifest, write_manifest
 from svdd_opt.comparison.tasks import UNTUNED, Job, Plan, Problem, jobs, scored_jobs, tasks
 from svdd_opt.files import StrPath, own_folder
-from svdd_opt.search import Study, Trial, cluster
+from svdd_opt.search import MemoryStore, Study, Trial, cluster
 from svdd_opt.search.journal import FILE_NAME, open_journal, read_journal
 from svdd_opt.search.optimizers import Optimizer
 from svdd_opt.search.replay import call_objective
@@ -101,6 +101,8 @@ def _advance(
     while len(study.recorded) < experiment.budget and (left := _time_left(experiment, study)) > 0:
         if time.monotonic() > deadline:
             return False
+        if study.finished_early:
+            break
         timeout = min(left, seconds)
         study.run(experiment.budget, None if timeout == math.inf else timeout, callback)
     return True
@@ -144,8 +146,7 @@ def _work(
     problem = plan.problem(job.task)
     if job.optimizer == UNTUNED:
         return None, [], final_scores(job, problem, [])
-    study = plan.study(job, problem)
-    study.recorded = list(recorded)
+    study = plan.study(job, problem, store=MemoryStore(recorded))
     finished = _advance(plan.experiment, study, seconds)
     scores = final_scores(job, problem, study.recorded[: plan.experiment.budget]) if finished else None
     return study.settings, study.recorded[len(recorded) :], scores

@@ -35,10 +35,6 @@ TASK_KEYS = ["dataset", "model", "seed"]
 UNTUNED = "(untuned)"  # stands in an optimizer's place for the model at its defaults
 
 
-class RankingSVDD(SVDD):
-    """The name under which version 1 journals know SVDD."""
-
-
 @dataclass(frozen=True)
 class Dataset:
     X: np.ndarray
@@ -188,12 +184,14 @@ class Plan:
             objective, model_space(spec), np.arange(len(train)), data.X[test], None if data.y is None else data.y[test]
         )
 
-    def study(self, job: Job, problem: Problem, root: Path | None = None) -> Study:
+    def study(self, job: Job, problem: Problem, root: Path | None = None, store: Any = None) -> Study:
         spec = next(spec for spec in self.experiment.optimizers if spec.shown == job.optimizer)
         optimizer = self.own_optimizers.get(spec.name, spec.name)
         # Without this, a seed would draw the same points on every data set, and the sets would not be independent.
         seed = int.from_bytes(hashlib.sha256(repr((job.task.dataset, job.task.seed)).encode()).digest()[:4])
-        return Study(problem.objective, problem.space, optimizer, seed, root and job.folder(root), spec.options)
+        return Study(
+            problem.objective, problem.space, optimizer, seed, root and job.folder(root), spec.options, store=store
+        )
 
     def check(self) -> None:
         """Raise now for what would otherwise fail after work has started."""
@@ -213,9 +211,7 @@ class Plan:
 def _estimator(spec: ModelSpec, labelled: bool) -> Any:
     if spec.name == "linear_svm" and not labelled:
         raise ValueError("A linear SVM needs the labelled objective.")
-    model = {"svdd": SVDD if spec.negatives else RankingSVDD, "one_class_svm": OneClassSVM, "linear_svm": LinearSVM}[
-        spec.name
-    ]()
+    model = {"svdd": SVDD, "one_class_svm": OneClassSVM, "linear_svm": LinearSVM}[spec.name]()
     for key, value in sorted(spec.params.items()):  # "kernel" sorts before the parts of a hybrid
         model.set_params(**{check_choice("parameter in params:", key, model.get_params()): value})
     return with_preprocessing(model, spec.scaling, spec.pca, unit_variance=True)

@@ -30,6 +30,13 @@ class Wraps(Protocol):
     def wrapped(self) -> BaseEstimator: ...
 
 
+@runtime_checkable
+class FollowsPyOD(Protocol):
+    """PyOD's detectors, and those written to its interface, score anomalies high. Only they have this method."""
+
+    def predict_confidence(self, X: ArrayLike) -> np.ndarray: ...
+
+
 def last_step(estimator: BaseEstimator) -> Any:
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
@@ -44,8 +51,7 @@ def through_steps(estimator: BaseEstimator, X: ArrayLike) -> tuple[Any, Any]:
 
 
 def _follows_pyod(detector: object) -> bool:
-    """PyOD's detectors, and those written to its interface, score anomalies high. Only they have this method."""
-    return hasattr(detector, "predict_confidence")
+    return issubclass(type(detector), FollowsPyOD)
 
 
 def is_detector(estimator: BaseEstimator) -> bool:

@@ -6,17 +6,21 @@ import os
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from svdd_opt.checks import check_count
 from svdd_opt.search.replay import Outcome, call_objective
 from svdd_opt.search.space import Params
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 MAX_WORKERS = 256
+Result = TypeVar("Result")
 
 
 @contextmanager
-def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Any]:
+def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator["Client | None"]:
     """Yield a Dask client: of a new cluster on loopback with one thread per worker, or of a running scheduler.
 
     With neither argument it yields None, which stands for working in this process.
@@ -57,7 +61,7 @@ def _restore_environment(environment: dict[str, str]) -> None:
 
 
 @contextmanager
-def sharing(client: Any, payload: Any) -> Iterator[Callable[..., Any]]:
+def sharing(client: "Client", payload: object) -> Iterator[Callable[..., "Future"]]:
     """Send `payload` once to each worker, and yield `submit(function, *arguments)` for `function(payload, ...)`.
 
     The scheduler keeps a copy for workers that restart or join later, which scattered data would not survive.
@@ -65,7 +69,7 @@ def sharing(client: Any, payload: Any) -> Iterator[Callable[..., Any]]:
     from distributed import WorkerPlugin
 
     class Carrier(WorkerPlugin):
-        def __init__(self, payload: Any) -> None:
+        def __init__(self, payload: object) -> None:
             self.payload = payload
 
     name = f"svdd_opt-{uuid.uuid4().hex}"
@@ -77,7 +81,7 @@ def sharing(client: Any, payload: Any) -> Iterator[Callable[..., Any]]:
             client.unregister_worker_plugin(name)
 
 
-def _with_payload(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def _with_payload(name: str, function: Callable[..., Result], *arguments: object) -> Result:
     from distributed import get_worker
 
     carrier: Any = get_worker().plugins[name]
@@ -86,7 +90,7 @@ def _with_payload(name: str, function: Callable[..., Any], *arguments: Any) -> A
 
 @contextmanager
 def computing(
-    client: Any, objective: Callable[[Params], float]
+    client: "Client", objective: Callable[[Params], float]
 ) -> Iterator[Callable[[list[Params]], Iterator[Outcome]]]:
     """Yield a function that evaluates a batch on the workers, and gives the outcomes in order."""
     from distributed import KilledWorker

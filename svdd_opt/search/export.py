@@ -4,20 +4,22 @@ from datetime import timedelta
 from pathlib import Path
 
 import optuna
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from sqlalchemy.exc import SQLAlchemyError
 
 from svdd_opt.files import StrPath
 from svdd_opt.search.fingerprint import first_difference
 from svdd_opt.search.journal import FILE_NAME, Journal, read_journal
-from svdd_opt.search.optimizers.tpe import as_optuna_trial, quiet_optuna
+from svdd_opt.search.optuna_bridge import as_optuna_trial, quiet_optuna
 from svdd_opt.search.space import SearchSpace
 
 
 def _open_storage(address: str) -> optuna.storages.BaseStorage:
     if "://" not in address:
         if Path(address).suffix in (".log", ".journal"):
-            return optuna.storages.JournalStorage(JournalFileBackend(str(Path(address).resolve())))
+            file = str(Path(address).resolve())
+            # Optuna's default lock is a symbolic link, which Windows allows only with special rights.
+            return optuna.storages.JournalStorage(JournalFileBackend(file, JournalFileOpenLock(file)))
         raise ValueError(
             f"Give a database URL such as sqlite:///studies.db, or a file ending in .log; got {address!r}."
         )
@@ -31,7 +33,10 @@ def _copy(journal: Journal, name: str, storage: optuna.storages.BaseStorage) -> 
     assert journal.settings is not None
     study = optuna.create_study(storage=storage, study_name=name, direction="minimize", load_if_exists=True)
     present = study.get_trials(deepcopy=False)
-    if present and first_difference(study.user_attrs.get("svdd_opt"), journal.settings):
+    # By the trials, since the description of one study's settings may change with the journal's version.
+    copied = [[trial.params, trial.value] for trial in present[: len(journal.trials)]]
+    ours = [[trial.params, None if trial.error else trial.loss] for trial in journal.trials[: len(present)]]
+    if first_difference(copied, ours):
         raise ValueError(f"The storage already holds another study named {name!r}. Export into another storage.")
     study.set_user_attr("svdd_opt", journal.settings)
     space = SearchSpace.from_description(journal.settings["space"])

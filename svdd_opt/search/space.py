@@ -78,13 +78,15 @@ class Choice:
         return self.values[min(max(int(unit * len(self.options)), 0), len(self.options) - 1)]
 
     def name_of(self, value: Any) -> Any:
-        for name, option in self.options.items():
-            if option is value or label(option) == label(value):
-                return name
+        for same in (lambda option: option is value, lambda option: label(option) == label(value)):
+            for name, option in self.options.items():
+                if same(option):
+                    return name
         raise ValueError(f"{value!r} is not one of {list(self.options)}.")
 
 
 Dimension = Float | Int | Choice
+SpaceLike = Mapping[str, Dimension | list[Any]]
 
 
 def _between(low: float, high: float, unit: float, log: bool) -> float:
@@ -96,7 +98,7 @@ def _between(low: float, high: float, unit: float, log: bool) -> float:
 class SearchSpace(dict[str, Dimension]):
     """Dimensions by name: `SearchSpace(gamma=Float(1e-3, 1e3, log=True), degree=Int(1, 7))`. A list is a `Choice`."""
 
-    def __init__(self, dimensions: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+    def __init__(self, dimensions: SpaceLike | None = None, /, **named: Dimension | list[Any]) -> None:
         given = {**(dimensions or {}), **named}
         super().__init__({name: Choice(item) if isinstance(item, list) else item for name, item in given.items()})
         if not self:
@@ -135,6 +137,11 @@ class SearchSpace(dict[str, Dimension]):
         """The parameters at a point of the unit cube, which has one axis per dimension."""
         units = dict(zip(self, point, strict=True))
         return self.build(lambda name, dimension: dimension.decode(float(units[name])))
+
+    @property
+    def switches(self) -> list[str]:
+        """The choices on which other dimensions depend."""
+        return [name for name in self if any(name in condition for condition in self._conditions.values())]
 
     def _stored(self, name: str, value: Any) -> Any:
         dimension = self[name]

@@ -7,7 +7,7 @@ positive. With more, scores have a column per class, and the classes count equal
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -54,12 +54,30 @@ def f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
     return float(scores[1] if len(scores) == 2 else scores.mean())
 
 
+def g_mean(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """The geometric mean of the classes' recalls."""
+    recalls = np.bincount(truth, weights * (truth == predicted)) / np.bincount(truth, weights)
+    return float(recalls.prod() ** (1 / len(recalls)))
+
+
+def mcc(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """Matthews' correlation, from -1 to 1; 0 if one class alone is predicted."""
+    classes, shares = max(truth.max(), predicted.max()) + 1, weights / weights.sum()
+    true, said = np.bincount(truth, shares, classes), np.bincount(predicted, shares, classes)
+    if min(np.count_nonzero(true), np.count_nonzero(said)) < 2:
+        return 0.0
+    return float((shares[truth == predicted].sum() - true @ said) / np.sqrt((1 - true @ true) * (1 - said @ said)))
+
+
+MetricLike = str | Callable[..., float]
+
+
 @dataclass(frozen=True)
 class Metric:
     """A measure of a fitted model; higher is better."""
 
     function: Callable[..., float]
-    needs: str  # "scores", "predictions", or "estimator" for a scikit-learn scorer
+    needs: Literal["scores", "predictions", "estimator"]  # the last for a scikit-learn scorer
     custom: bool = False
 
 
@@ -69,10 +87,12 @@ METRICS = {
     "accuracy": Metric(accuracy, "predictions"),
     "balanced_accuracy": Metric(balanced_accuracy, "predictions"),
     "f1": Metric(f1, "predictions"),
+    "mcc": Metric(mcc, "predictions"),
+    "g_mean": Metric(g_mean, "predictions"),
 }
 
 
-def find_metric(metric: Any) -> Metric:
+def find_metric(metric: MetricLike) -> Metric:
     """A name, a scorer (estimator, X, y), or a function (y_true, y_score); one that says `y_pred` gets predictions."""
     if not callable(metric):
         return METRICS[check_choice("metric", metric, METRICS)]

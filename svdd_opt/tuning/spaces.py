@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from svdd_opt.kernels import PARAMETERS, Hybrid, canonical_name
+from svdd_opt.kernels import PARAMETERS, Hybrid, KernelLike, canonical_name
 from svdd_opt.search.space import Choice, Dimension, Float, Int, SearchSpace
 
 # gamma times the data's total variance; for the Laplacian kernel, times its root
@@ -42,7 +43,7 @@ def _kernel_dimensions(names: Sequence[str], variance: float) -> dict[str, Dimen
     return dimensions
 
 
-def kernel_space(kernel: Any, variance: float = 1.0) -> dict[str, Dimension]:
+def kernel_space(kernel: KernelLike | list[str] | tuple[str, ...], variance: float = 1.0) -> dict[str, Dimension]:
     if callable(kernel):
         return {}
     if isinstance(kernel, list | tuple):
@@ -81,7 +82,9 @@ def with_bounds(dimensions: Mapping[str, Dimension], bounds: Mapping[str, Any]) 
     return SearchSpace(space)
 
 
-def default_space(kernel: Any = "gaussian", X: Any = None, **bounds: Any) -> SearchSpace:
+def default_space(
+    kernel: KernelLike | list[str] = "gaussian", X: ArrayLike | None = None, **bounds: Any
+) -> SearchSpace:
     """A space for SVDD or the one-class SVM: nu, and the kernel's gamma, coef0 and degree.
 
     `kernel` may be a hybrid, whose weights are then searched too, or a list of names to choose among. X, as the model

@@ -5,27 +5,34 @@ import subprocess
 import sys
 
 import numpy as np
+import optuna
 import pytest
 
-from svdd_opt.search import Choice, Float, Int, SearchSpace, Study
+from svdd_opt.search import Choice, Float, Int, SearchSpace, Study, optuna_sampler
 from svdd_opt.search.optimizers import optimizer_names
 
-pytestmark = pytest.mark.parametrize("optimizer", optimizer_names())
+ADAPTED = optuna_sampler(lambda seed: optuna.samplers.NSGAIISampler(population_size=8, seed=seed))
+pytestmark = pytest.mark.parametrize("optimizer", [*optimizer_names(), pytest.param(ADAPTED, id="optuna_sampler")])
+BLIND = ("random", "grid")
 SPACE = SearchSpace(
     gamma=Float(1e-3, 1e3, log=True),
     kernel=Choice(["gaussian", "polynomial", None]),
     degree=Int(1, 7, when={"kernel": "polynomial"}),
     shift=Float(-1, 1),
 )
-BATCH_OPTION = {"tpe": "batch_size", "random": "batch_size", "pso": "swarm_size", "ga": "population_size"}
+BATCH_OPTION = {"pso": "swarm_size", "ga": "population_size", "cmaes": "population_size", "de": "population_size"}
 
 
 def bowl(params):
     return math.log10(params["gamma"]) ** 2 + params["shift"] ** 2 + abs(params.get("degree", 9) - 3) / 6
 
 
+def distinct(study):
+    return len({str(trial.params) for trial in study.trials})
+
+
 def test_proposals_cover_the_space_and_respect_it(optimizer):
-    trials = [trial for seed in range(4) for trial in Study(bowl, SPACE, optimizer, seed).run(30).trials]
+    trials = [trial for seed in range(4) for trial in Study(bowl, SPACE, optimizer, seed).run(60).trials]
     for params in (trial.params for trial in trials):
         assert 1e-3 <= params["gamma"] <= 1e3 and -1 <= params["shift"] <= 1
         assert ("degree" in params) == (params["kernel"] == "polynomial")
@@ -36,10 +43,23 @@ def test_proposals_cover_the_space_and_respect_it(optimizer):
 
 @pytest.mark.parametrize("space", [{"x": Choice([len])}, {"x": Int(2, 2)}, {"x": Float(1, 1)}, {"x": [(1, 2), [3]]}])
 def test_degenerate_spaces_use_the_whole_budget(optimizer, space):
-    assert [trial.error for trial in Study(lambda params: 0.0, space, optimizer).run(40).trials] == [None] * 40
+    study = Study(lambda params: 0.0, space, optimizer).run(40)
+    assert [trial.error for trial in study.trials] == [None] * (distinct(study) if optimizer == "grid" else 40)
 
 
-@pytest.mark.parametrize("batch", [None, 4])
+def test_no_repeat_is_computed_and_a_grid_has_none(optimizer):
+    calls, space = [], {"a": Int(1, 6), "b": list("uvwxyz")}
+    study = Study(lambda params: calls.append(params) or params["a"], space, optimizer).run(36)
+    assert len(study.trials) == 36 and all(trial.loss == trial.params["a"] for trial in study.trials)
+    assert len(calls) == distinct(study) and (len(calls) == 36) == (optimizer == "grid")
+
+
+def test_three_hundred_dimensions(optimizer):
+    space = {f"w{number}": Float(0.01, 10, log=True) for number in range(300)}
+    assert distinct(Study(lambda params: sum(params.values()), space, optimizer).run(11)) > 8
+
+
+@pytest.mark.parametrize("batch", [None, 6])
 @pytest.mark.parametrize("stop", [5, 23])
 def test_a_resumed_study_equals_an_uninterrupted_one(optimizer, batch, stop, tmp_path):
     calls = []
@@ -48,10 +68,10 @@ def test_a_resumed_study_equals_an_uninterrupted_one(optimizer, batch, stop, tmp
         calls.append(params)
         return bowl(params)
 
-    options = {BATCH_OPTION[optimizer]: batch} if batch and optimizer in BATCH_OPTION else {}
+    options = {BATCH_OPTION.get(optimizer, "batch_size"): batch} if batch else {}
     Study(counted, SPACE, optimizer, 3, tmp_path, options).run(stop)
     resumed = Study(counted, SPACE, optimizer, 3, tmp_path, options).run(2 * stop)
-    assert len(calls) == 2 * stop
+    assert len(resumed.trials) == 2 * stop and len(calls) == distinct(resumed)
     assert resumed.trials == Study(bowl, SPACE, optimizer, 3, options=options).run(2 * stop).trials
     assert resumed.trials == Study(bowl, SPACE, optimizer, 3, options=options).run(stop).run(2 * stop).trials
     assert resumed.trials != Study(bowl, SPACE, optimizer, 4, options=options).run(2 * stop).trials
@@ -60,9 +80,9 @@ def test_a_resumed_study_equals_an_uninterrupted_one(optimizer, batch, stop, tmp
 
 def test_the_budget_is_exact_inside_a_generation(optimizer):
     seen = []
-    options = {BATCH_OPTION[optimizer]: 12} if optimizer in BATCH_OPTION else {}
+    options = {BATCH_OPTION.get(optimizer, "batch_size"): 12}
     study = Study(lambda params: seen.append(bowl(params)) or seen[-1], SPACE, optimizer, **options).run(50)
-    assert [trial.number for trial in study.trials] == list(range(50)) and len(seen) == 50
+    assert [trial.number for trial in study.trials] == list(range(50)) and len(seen) == distinct(study)
     assert study.best.loss == min(seen)
 
 
@@ -76,7 +96,7 @@ def test_failures_are_recorded_and_avoided(optimizer):
     assert all((trial.error is not None) == (trial.params["shift"] > 0) == (trial.loss == math.inf) for trial in trials)
     assert {trial.error for trial in trials} == {None, "ArithmeticError: too far right", "The loss is nan."}
     late_failures = np.mean([trial.error is not None for trial in trials if trial.number >= 40])
-    assert late_failures < (0.7 if optimizer == "random" else 0.25)
+    assert late_failures < (0.7 if optimizer in BLIND else 0.25)
 
 
 def test_a_study_of_failures_alone_ends_and_says_why(optimizer):
@@ -87,7 +107,7 @@ def test_a_study_of_failures_alone_ends_and_says_why(optimizer):
 
 def test_it_finds_the_bottom_of_a_bowl(optimizer):
     best = np.median([Study(bowl, SPACE, optimizer, seed).run(120).best.loss for seed in range(5)])
-    assert best < (0.8 if optimizer == "random" else 0.2)
+    assert best < (0.8 if optimizer in BLIND else 0.2)
 
 
 def test_a_misspelt_option_is_named(optimizer):
@@ -96,14 +116,15 @@ def test_a_misspelt_option_is_named(optimizer):
 
 
 def test_the_host_is_left_alone(optimizer, tmp_path):
+    chosen = "optuna_sampler(lambda seed: __import__('optuna').samplers.RandomSampler(seed))"
     program = f"""
 import logging, random, sys, numpy
 handler = logging.FileHandler(sys.argv[1], mode="w")
 logging.basicConfig(handlers=[handler], level=logging.ERROR)
 states = lambda: (random.getstate(), numpy.random.get_state()[1].tolist(), numpy.random.get_state()[2])
 before = states()
-from svdd_opt.search import Float, Study
-Study(lambda params: params["x"], {{"x": Float(0, 1)}}, {optimizer!r}).run(30)
+from svdd_opt.search import Float, Study, optuna_sampler
+Study(lambda params: params["x"], {{"x": Float(0, 1)}}, {chosen if optimizer is ADAPTED else repr(optimizer)}).run(30)
 logging.error("still logging")
 assert states() == before and logging.root.handlers == [handler] and logging.root.level == logging.ERROR
 """

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import metrics
+from pyod.models.knn import KNN
+from sklearn import config_context, metrics
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import IsolationForest
@@ -13,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from svdd_opt import SVDD, LinearSVM, OneClassSVM, evaluate, with_preprocessing
-from svdd_opt.data import make_banana
+from svdd_opt.data import load_dataset, make_banana
 from svdd_opt.search import Choice, Float, Int, Mismatch, Study
 from svdd_opt.search.optimizers import optimizer_names
 from svdd_opt.tuning import ModelObjective, default_space, label_free_objective
@@ -26,6 +27,8 @@ NAMED = {
     "accuracy": metrics.accuracy_score,
     "balanced_accuracy": metrics.balanced_accuracy_score,
     "f1": metrics.f1_score,
+    "mcc": metrics.matthews_corrcoef,
+    "g_mean": lambda y_true, y_pred: metrics.recall_score(y_true, y_pred, average=None).prod() ** 0.5,
 }
 
 
@@ -53,10 +56,16 @@ def test_a_detector_is_measured_with_anomalies_positive_and_gets_negatives_and_w
     ],
 )
 def test_a_classifier_gets_cross_val_score(name, model):
-    assert ModelObjective(model, X, Y, name)({}) == pytest.approx(1 - cross_val_score(model, X, Y, scoring=name).mean())
+    scorer = metrics.make_scorer(NAMED[name]) if name in ("mcc", "g_mean") else name
+    assert ModelObjective(model, X, Y, name)({}) == pytest.approx(
+        1 - cross_val_score(model, X, Y, scoring=scorer).mean()
+    )
 
 
-@pytest.mark.parametrize(("name", "scorer"), [("f1", "f1_macro"), ("roc_auc", "roc_auc_ovr"), ("accuracy", "accuracy")])
+@pytest.mark.parametrize(
+    ("name", "scorer"),
+    [("f1", "f1_macro"), ("roc_auc", "roc_auc_ovr"), ("accuracy", "accuracy"), ("mcc", "matthews_corrcoef")],
+)
 def test_several_classes(name, scorer):
     rows, classes = load_iris(return_X_y=True)
     expected = cross_val_score(GaussianNB(), rows, classes, scoring=scorer).mean()
@@ -143,3 +152,46 @@ def test_the_evaluation_summary():
     assert (summary.accuracy, summary.alarms) == (metrics.accuracy_score(truth, alarm), alarm.sum())
     assert summary.support_share == len(model.support_) / 150 and summary.fit_seconds > 0
     assert "anomaly (every label but 'ok')" in str(summary)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "f1"])
+def test_a_pyod_detector_is_scored_the_right_way_up(name):
+    fits = [(KNN().fit(X[train][Y[train] == 1]), test) for train, test in FOLDS]
+    method = "predict" if name == "f1" else "decision_function"
+    expected = np.mean([NAMED[name](Y[test] == -1, getattr(fit, method)(X[test])) for fit, test in fits])
+    for model in (KNN(), with_preprocessing(KNN(), "none")):
+        assert expected > 0.5 and ModelObjective(model, X, Y, name, 3)({}) == pytest.approx(1 - expected)
+
+
+def test_pyod_on_ionosphere(real_data):
+    real_data("adbench/ionosphere.npz")
+    assert 1 - ModelObjective(KNN(), *load_dataset("ionosphere"))({}) > 0.87
+
+
+@pytest.mark.parametrize("setting", [{"enable_metadata_routing": True}, {"transform_output": "pandas"}])
+@pytest.mark.parametrize("model", [SVDD(), OneClassSVM(), LogisticRegression()])
+@pytest.mark.filterwarnings("error")
+def test_scikit_learns_global_settings_change_nothing(setting, model):
+    def figures():
+        objective = ModelObjective(with_preprocessing(model), X, Y, sample_weight=np.linspace(1, 2, len(Y)))
+        return objective({}), objective.score(objective.fit({}), X, Y)
+
+    expected = figures()
+    with config_context(**setting):
+        assert figures() == pytest.approx(expected)
+
+
+def test_a_subclass_with_its_own_fit_is_fitted_by_it():
+    class Narrow(SVDD):
+        def fit(self, X, y=None):
+            self.gamma = 30.0
+            return super().fit(X, y)
+
+    assert ModelObjective(Narrow(), X, Y)({}) == ModelObjective(SVDD(gamma=30.0), X, Y)({})
+
+
+@pytest.mark.parametrize(("model", "more"), [(SVDD(C=0.1), {}), (SVDD(), {"C": Float(0.1, 1)})])
+def test_searching_nu_while_c_is_set_is_refused(model, more):
+    with pytest.raises(ValueError, match="C replaces nu"):
+        Study(ModelObjective(with_preprocessing(model), X, Y), {"nu": Float(0.1, 0.5)} | more)
+    Study(ModelObjective(model, X, Y), {"nu": Float(0.1, 0.5), "C": [None, 0.1]})

@@ -1,7 +1,8 @@
 """The optimizers. Each is one file here with a function `optimize(space, evaluate, seed, **options)`.
 
-The function keeps calling `evaluate(batch of params) -> losses` until the study stops it. It is not told the budget,
-and must propose the same parameters whenever it gets the same seed and the same losses.
+The function calls `evaluate(batch of params) -> losses` until the study stops it, or returns when it has nothing left
+to try. It must propose the same parameters whenever it gets the same seed and the same losses. None here reads
+`evaluate.budget`, so that a short run is the start of a long one.
 """
 
 import inspect

@@ -1,0 +1,53 @@
+"""Any Optuna sampler as an optimizer."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from svdd_opt.checks import check_count
+from svdd_opt.search.optimizers import MAX_BATCH, Optimizer
+from svdd_opt.search.replay import FAILURE_LOSS, Evaluate
+from svdd_opt.search.space import SearchSpace
+
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
+
+def optuna_sampler(make_sampler: Callable[[int], "BaseSampler"]) -> Optimizer:
+    """An optimizer from a function of the seed, as in `optuna_sampler(lambda seed: GPSampler(seed=seed))`.
+
+    Its option `batch_size` is how many trials are proposed at once, for workers to share.
+    """
+    if not callable(make_sampler) or isinstance(make_sampler, type):
+        raise ValueError(
+            "optuna_sampler takes a function that makes a sampler from a seed, as in "
+            f"lambda seed: TPESampler(seed=seed); got {make_sampler!r}."
+        )
+    return partial(_optimize, make_sampler)
+
+
+def _optimize(
+    make_sampler: Callable[[int], "BaseSampler"],
+    space: SearchSpace,
+    evaluate: Evaluate,
+    seed: int,
+    *,
+    batch_size: int = 1,
+) -> None:
+    import optuna
+
+    from svdd_opt.search.optuna_bridge import ask, quiet_optuna
+
+    check_count("batch_size", batch_size, 1, MAX_BATCH)
+    with quiet_optuna():
+        # Some samplers draw from the study's name, which would otherwise be random.
+        study = optuna.create_study(sampler=make_sampler(seed), study_name="svdd_opt")
+    # An exhausted sampler calls `stop`, which Optuna allows only inside its own loop.
+    exhausted: list[bool] = []
+    study.stop = partial(exhausted.append, True)  # type: ignore[method-assign]
+    while not exhausted:
+        trials, batch = ask(study, space, batch_size)
+        for trial, loss in zip(trials, evaluate(batch), strict=True):
+            # Samplers ignore failed trials, and would keep trying there. They all know an infinite loss.
+            study.tell(trial, math.inf if loss >= FAILURE_LOSS else loss)
