@@ -2,8 +2,8 @@
 
 import runpy
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
 
 from svdd_opt.data.source import ReadOptions
 
@@ -12,7 +12,7 @@ def read_options(options: Namespace) -> ReadOptions:
     return ReadOptions(**{field.name: getattr(options, field.name) for field in fields(ReadOptions)})
 
 
-def own_optimizers(options: Namespace) -> dict[str, Any]:
+def own_optimizers(options: Namespace) -> dict[str, Callable[..., None]]:
     """Load the functions that `--optimizer NAME=FILE:FUNCTION` names. Only the command line can ask for this."""
     functions = {}
     for name, place in options.optimizer:

@@ -6,7 +6,8 @@ from pathlib import Path
 from svdd_opt.cli.common import own_optimizers
 from svdd_opt.cli.terminal import note, say
 from svdd_opt.comparison import compare
-from svdd_opt.reporting.comparison_report import headline, write_comparison_report
+from svdd_opt.reporting.comparison_report import write_comparison_report
+from svdd_opt.reporting.comparison_words import heading, headline
 
 
 def run(options: Namespace) -> None:
@@ -20,9 +21,9 @@ def run(options: Namespace) -> None:
         progress=True,
         note=note,
     )
-    experiment = results.experiment
-    say(f"Mean {experiment.objective.metric} over {len(experiment.seeds)} seed(s), {experiment.budget} calls each:\n")
-    say(results.summary().to_string(index=False, float_format="{:.4f}".format, na_rep="n/a"))
+    say(f"{heading(results)}\n")
+    summary = results.summary().dropna(axis="columns", how="all").rename(columns={"false_alarm_rate": "false_alarms"})
+    say(summary.to_string(index=False, float_format="{:.4f}".format, na_rep="n/a"))
     say(f"\n{headline(results)}")
     if results.has_test_scores and len(results.optimizers) > 1:
         say(results.verdict("validation").sentence)

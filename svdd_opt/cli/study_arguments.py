@@ -21,7 +21,7 @@ def _add_own_optimizer(parser: ArgumentParser) -> None:
 
 
 def add_study_commands(command: Callable[..., ArgumentParser]) -> None:
-    compare = command("compare", "compare optimizers as an experiment file says")
+    compare = command("compare", "compare optimizers and models as an experiment file says")
     compare.add_argument("experiment", type=Path, metavar="EXPERIMENT.toml")
     compare.add_argument("--out", type=Path, metavar="DIR", help="default: runs/ and the file's name")
     add_workers(compare)
@@ -30,9 +30,18 @@ def add_study_commands(command: Callable[..., ArgumentParser]) -> None:
     stored = "a folder that tune or compare wrote"
     reproduce = command("reproduce", "check that stored results come out again", stored)
     reproduce.add_argument("--tolerance", type=float, default=1e-6, help="for a loss (default 1e-6)")
-    reproduce.add_argument("--data", metavar="FILE", help="where the training file of a tune folder is now")
+    moved = "where the data are now: the one file, or the folder of a comparison's files"
+    reproduce.add_argument("--data", metavar="PATH", help=moved)
     add_workers(reproduce)
     _add_own_optimizer(reproduce)
+
+    winner = command("winner", "write out the best model of a study, for score", "a folder that compare wrote")
+    winner.add_argument("--out", type=Path, required=True, metavar="FILE.npz")
+    winner.add_argument("--dataset", metavar="TITLE", help="needed if there are several")
+    winner.add_argument("--model", metavar="TITLE", help="needed if there are several")
+    winner.add_argument("--optimizer", metavar="TITLE", help="default: the one with the best validation score")
+    winner.add_argument("--seed", type=int, help="default: the first")
+    winner.add_argument("--data", metavar="PATH", help=moved)
 
     command("report", "redraw the report from stored trials", stored)
     export = command("export", "copy stored studies into Optuna storage", "a folder with studies")

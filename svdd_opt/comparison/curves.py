@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from svdd_opt.comparison.results import STUDY_KEYS, Results
+from svdd_opt.comparison.results import Results
 from svdd_opt.comparison.tasks import TASK_KEYS
 
 TARGETS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)  # levels of normalised regret
@@ -14,7 +14,7 @@ TARGETS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)  # levels of normalised regret
 
 @dataclass(frozen=True)
 class Curves:
-    """Arrays of shape (tasks, optimizers, calls). A study that a time limit cut short keeps its last value."""
+    """Arrays of shape (tasks, optimizers, calls). A study that ended early keeps its last value."""
 
     tasks: pd.DataFrame
     optimizers: list[str]
@@ -78,14 +78,3 @@ class Curves:
                 "share_of_runs_matched": matched.any(axis=2).mean(axis=0),
             }
         )
-
-
-def costs(results: Results) -> pd.DataFrame:
-    """Calls, failures, repeats and time per optimizer."""
-    trials = results.trials
-    repeated = trials.duplicated([*STUDY_KEYS, *(name for name in trials if name.startswith("param_"))])
-    grouped = trials.assign(repeated=repeated, failed=trials["error"].notna()).groupby("optimizer", sort=False)
-    table = grouped.agg(calls=("loss", "size"), failed=("failed", "sum"), repeated=("repeated", "sum"))
-    table["objective_ms_per_call"] = 1000 * grouped["seconds"].mean()
-    table["optimizer_ms_per_call"] = 1000 * grouped["overhead"].mean()
-    return table.reset_index()

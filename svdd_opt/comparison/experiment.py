@@ -4,11 +4,20 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from svdd_opt.checks import check_choice, check_count, suggest
 from svdd_opt.data.named import dataset_names
@@ -19,15 +28,23 @@ from svdd_opt.search.study import MAX_SEED, MAX_TRIALS
 from svdd_opt.tuning.metrics import METRICS
 
 MAX_SEEDS = 1000
+MODEL_NAMES = ("svdd", "one_class_svm", "linear_svm", "isolation_forest", "lof", "knn")
 _MAX_FILE_BYTES = 2**20
+_FILES = ("file", "test_file")
+
+OwnNames = Mapping[str, Collection[str]]  # by section, in lower case: the names of what Python supplies
 
 
-def _lower(value: Any) -> Any:
+def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _as_list(value: Any) -> Any:
+def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _own(info: ValidationInfo, section: str) -> Collection[str]:
+    return (info.context or {}).get(section, ())
 
 
 Word = Annotated[str, BeforeValidator(_lower)]
@@ -40,7 +57,7 @@ class _Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _known_keys(cls, given: object) -> object:
         if isinstance(given, str) and "name" in cls.model_fields:
             return {"name": given}
         if not isinstance(given, Mapping):
@@ -76,6 +93,8 @@ class DatasetSpec(_Section):
     name: Text | None = None  # a known data set; with `file`, what to call it
     title: Text | None = None
     file: str | None = None
+    test_file: str | None = None
+    each_class: bool = False
     max_rows: int | None = Field(None, ge=20)
     label: Text | None = None
     normal_label: Text | None = None
@@ -87,15 +106,20 @@ class DatasetSpec(_Section):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header_row: int | None = Field(None, ge=0)
+    missing: Texts = []
     options: dict[str, Any] = {}  # of a generator
 
     @model_validator(mode="after")
-    def _valid(self) -> "DatasetSpec":
+    def _valid(self, info: ValidationInfo) -> "DatasetSpec":
+        if self.each_class and self.normal_label is not None:
+            raise ValueError("each_class takes each label as the normal one in turn. Leave out normal_label.")
         if self.file is None:
-            if self.name is None or "." in self.name:
+            own = _own(info, "datasets")
+            if self.name is None or ("." in self.name and self.name.lower() not in own):
                 raise ValueError('A data set needs a known name, or a file, as in file = "readings.csv".')
-            check_choice("data set", self.name.lower(), dataset_names())
-            unused = self.model_dump(exclude_defaults=True).keys() - {"name", "title", "max_rows", "options"}
+            check_choice("data set", self.name.lower(), [*own, *dataset_names()])
+            general = {"name", "title", "max_rows", "options", "each_class", "normal_label"}
+            unused = self.model_dump(exclude_defaults=True).keys() - general
             if unused:
                 raise ValueError(f"{min(unused)} is only for a data set with a file.")
         return self
@@ -106,15 +130,22 @@ class DatasetSpec(_Section):
 
 
 class ModelSpec(_Section):
-    name: Annotated[Literal["svdd", "one_class_svm", "linear_svm"], BeforeValidator(_lower)] = "svdd"
+    name: Word = "svdd"
     title: Text | None = None
-    scaling: Word = "standard"
+    scaling: Word | None = None
     pca: int | float | None = None
     negatives: bool = False
     params: dict[str, Any] = {}
     space: dict[
         str, Annotated[DimensionSpec, BeforeValidator(lambda v: {"choices": v} if isinstance(v, list) else v)]
     ] = {}
+
+    @model_validator(mode="after")
+    def _valid(self, info: ValidationInfo) -> "ModelSpec":
+        check_choice("model", self.name, [*_own(info, "models"), *MODEL_NAMES])
+        if self.name in _own(info, "models") and (self.scaling or self.pca):
+            raise ValueError("A model of your own brings its preprocessing with it. Leave out scaling and pca.")
+        return self
 
     @property
     def shown(self) -> str:
@@ -137,8 +168,8 @@ class ObjectiveSpec(_Section):
     folds: int = Field(default=3, ge=2)
 
     @model_validator(mode="after")
-    def _valid(self) -> "ObjectiveSpec":
-        check_choice("metric", self.metric, METRICS)
+    def _valid(self, info: ValidationInfo) -> "ObjectiveSpec":
+        check_choice("metric", self.metric, [*_own(info, "metrics"), *METRICS])
         return self
 
 
@@ -150,39 +181,55 @@ class Experiment(_Section):
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED)]] = Field(list(range(10)), min_length=1, max_length=MAX_SEEDS)
     time_limit: float | None = Field(None, gt=0)  # seconds per study
     test_share: float = Field(0.3, gt=0, lt=1)
+    false_alarm_rate: float = Field(0.05, gt=0, le=0.5)  # of each winner's limit
+    focus: Text | None = None  # the optimizer or model that is tested against each rival
     objective: ObjectiveSpec = ObjectiveSpec()
-    datasets: Annotated[list[DatasetSpec], BeforeValidator(_as_list)] = Field(min_length=1)
-    models: Annotated[list[ModelSpec], BeforeValidator(_as_list)] = Field([ModelSpec()], min_length=1)
-    optimizers: Annotated[list[OptimizerSpec], BeforeValidator(_as_list)] = Field(
-        [OptimizerSpec(name=name) for name in ("tpe", "pso", "ga", "random")], min_length=1
-    )
+    datasets: Annotated[list[DatasetSpec], BeforeValidator(_as_list)] = []
+    models: Annotated[list[ModelSpec], BeforeValidator(_as_list)] = [ModelSpec()]
+    optimizers: Annotated[list[OptimizerSpec], BeforeValidator(_as_list)] = [
+        OptimizerSpec(name=name) for name in ("tpe", "pso", "ga", "random")
+    ]
+
+    @field_validator("false_alarm_rate", mode="before")
+    @classmethod
+    def _share_or_percent(cls, rate: object) -> object:
+        return float(rate.strip()[:-1]) / 100 if isinstance(rate, str) and rate.strip().endswith("%") else rate
 
     @field_validator("seeds", mode="before")
     @classmethod
-    def _count_or_list(cls, seeds: Any) -> Any:
+    def _count_or_list(cls, seeds: Any) -> list[object]:
         if isinstance(seeds, list | tuple | range):
             return list(seeds)
         return list(range(check_count("seeds", int(seeds) if str(seeds).isdigit() else seeds, 1, MAX_SEEDS)))
 
     @model_validator(mode="after")
-    def _distinct(self) -> "Experiment":
+    def _distinct(self, info: ValidationInfo) -> "Experiment":
         sections: dict[str, list[Any]] = {
             "datasets": self.datasets,
             "models": self.models,
             "optimizers": self.optimizers,
         }
         for section, specs in sections.items():
-            title, count = Counter(spec.shown for spec in specs).most_common(1)[0]
-            if count > 1:
-                raise ValueError(f"{section}: {title!r} appears {count} times. Give each its own title.")
+            if not specs and not _own(info, section):
+                raise ValueError(f"{section}: Field required, with at least one entry.")
+            for title, count in Counter(spec.shown for spec in specs).items():
+                if count > 1:
+                    raise ValueError(f"{section}: {title!r} appears {count} times. Give each its own title.")
+        titles = [spec.shown.lower() for specs in (self.optimizers, self.models) for spec in specs]
+        if self.focus is not None:
+            listed = {spec.name for specs in (self.optimizers, self.models) for spec in specs}
+            added = [name for name in (*_own(info, "optimizers"), *_own(info, "models")) if name not in listed]
+            check_choice("focus", self.focus.lower(), [*titles, *added])
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError(f"seeds: each may appear only once, got {self.seeds}.")
         return self
 
 
-def parse_experiment(content: Mapping[str, Any], title: str = "the experiment") -> Experiment:
+def parse_experiment(
+    content: Mapping[str, Any], title: str = "the experiment", own: OwnNames | None = None
+) -> Experiment:
     try:
-        return Experiment.model_validate(content)
+        return Experiment.model_validate(content, context=own)
     except ValidationError as error:
         first = error.errors()[0]
         keys = [
@@ -195,7 +242,7 @@ def parse_experiment(content: Mapping[str, Any], title: str = "the experiment") 
         raise ValueError(f"In {title}{', ' + place if place else ''}: {cause}") from None
 
 
-def load_experiment(path: StrPath) -> Experiment:
+def load_experiment(path: StrPath, own: OwnNames | None = None) -> Experiment:
     """Read a TOML file. Its data files are named from its own folder."""
     file = Path(path)
     if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES:
@@ -212,12 +259,16 @@ def load_experiment(path: StrPath) -> Experiment:
         raise ValueError(
             f"{file} is not valid TOML: {error}. Text needs straight quotes, decimals a point, paths forward slashes."
         ) from None
-    experiment = parse_experiment(content, str(file))
+    experiment = parse_experiment(content, str(file), own)
     named = experiment if "name" in experiment.model_fields_set else experiment.model_copy(update={"name": file.stem})
     return with_files(named, lambda name: str(file.parent / Path(name).expanduser()))
 
 
 def with_files(experiment: Experiment, change: Callable[[str], str]) -> Experiment:
     """The experiment with each data file's path changed."""
-    datasets = [spec.model_copy(update={"file": spec.file and change(spec.file)}) for spec in experiment.datasets]
+    datasets = []
+    for spec in experiment.datasets:
+        changed = spec.model_copy(update={key: change(name) for key in _FILES if (name := getattr(spec, key))})
+        # A file with a new name is the same data set.
+        datasets.append(changed if changed.shown == spec.shown else changed.model_copy(update={"title": spec.shown}))
     return experiment.model_copy(update={"datasets": datasets})

@@ -2,32 +2,44 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from svdd_opt.comparison.experiment import Experiment, OptimizerSpec, load_experiment, parse_experiment
-from svdd_opt.comparison.results import MANIFEST, Results, load_results, read_manifest, write_manifest
-from svdd_opt.comparison.tasks import UNTUNED, Job, Plan, Problem, jobs, scored_jobs, tasks
-from svdd_opt.files import StrPath, own_folder
-from svdd_opt.search import MemoryStore, Study, Trial, cluster
-from svdd_opt.search.journal import FILE_NAME, open_journal, read_journal
-from svdd_opt.search.optimizers import Optimizer
-from svdd_opt.search.replay import call_objective
+from svdd_opt.comparison.experiment import Experiment
+from svdd_opt.comparison.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from svdd_opt.comparison.own import Datasets, ExperimentLike, Metrics, Models, Optimizers, Own
+from svdd_opt.comparison.plan import Plan
+from svdd_opt.comparison.results import Results, results_of, source_path
+from svdd_opt.comparison.scores import COLUMNS, Scores, final_scores
+from svdd_opt.comparison.tasks import UNTUNED, Job, jobs, scored_jobs, tasks
+from svdd_opt.files import StrPath, own_folder, write_text
+from svdd_opt.search import FolderStore, MemoryStore, Study, Trial, cluster
+from svdd_opt.search.fingerprint import Reach
+from svdd_opt.search.journal import FILE_NAME, Record, Settings, open_journal
+from svdd_opt.search.study import check_budget
 
-Scores = dict[str, Any]
+if TYPE_CHECKING:
+    from distributed import Client
+
 _SLICE_SECONDS = 2.0  # a worker hands in its trials this often
 
 
 def compare(
-    experiment: Experiment | Mapping[str, Any] | StrPath,
+    experiment: ExperimentLike,
     out: StrPath | None = None,
     *,
-    optimizers: Mapping[str, Optimizer] | None = None,
+    optimizers: Optimizers | None = None,
+    models: Models | None = None,
+    datasets: Datasets | None = None,
+    metrics: Metrics | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -35,157 +47,154 @@ def compare(
 ) -> Results:
     """Run or resume an experiment, given as a file, a dict or an `Experiment`. Without `out`, nothing is kept.
 
-    `optimizers` adds functions of your own, by name. `note` gets sentences on how each data file was read.
+    `optimizers` (functions), `models` (estimator, space), `datasets` (X, y) and `metrics` (functions) add your own, by
+    name. Each metric becomes a column of the scores, and the experiment may name it as the one to search by.
+    `note` gets sentences on how each data file was read.
     """
-    if out is None:
-        with TemporaryDirectory() as scratch:
-            return compare(
-                experiment,
-                scratch,
-                optimizers=optimizers,
-                workers=workers,
-                scheduler=scheduler,
-                progress=progress,
-                note=note,
-            )
-    if not isinstance(experiment, Experiment):
-        experiment = parse_experiment(experiment) if isinstance(experiment, Mapping) else load_experiment(experiment)
-    own = {name.lower(): function for name, function in (optimizers or {}).items()}
-    listed = {spec.name for spec in experiment.optimizers}
-    added = [OptimizerSpec(name=name, title=name) for name in optimizers or {} if name.lower() not in listed]
-    experiment = experiment.model_copy(update={"optimizers": [*experiment.optimizers, *added]})
-    plan, folder = Plan(experiment, own), Path(out)
-    for dataset in plan.datasets.values():
-        if note and dataset.notes:
-            note("\n".join(dataset.notes))
-    plan.check()
-
-    total = len(tasks(experiment)) * len(experiment.optimizers) * experiment.budget
-    with cluster.connect(workers, scheduler) as client, own_folder(folder / MANIFEST):
-        if (folder / MANIFEST).exists():
-            _check_stored(plan, folder)
-        else:
+    own = Own.of(optimizers=optimizers, models=models, datasets=datasets, metrics=metrics)
+    for name in own.metrics.keys() & COLUMNS:
+        raise ValueError(f"The scores already have a column {name!r}. Give your metric another name.")
+    experiment = own.added_to(experiment)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()) if out is None else out)
+        stored = read_manifest(folder) if (folder / MANIFEST).exists() else None
+        plan = Plan(experiment, own, stored is not None and stored.first_version == 1)
+        for sentence in dict.fromkeys("\n".join(data.notes) for data in plan.datasets.values() if data.notes):
+            if note:
+                note(sentence)
+        plan.check()
+        client = stack.enter_context(cluster.connect(workers, scheduler))
+        stack.enter_context(own_folder(folder / MANIFEST))
+        if stored is not None:
+            _check_stored(plan, stored)
+        journals = _Journals(plan, folder)
+        if stored is None:
             write_manifest(folder, plan, None)
-        with tqdm(total=total, unit=" trials", disable=not progress, leave=False, mininterval=0.5) as bar:
-            scores = _run_here(plan, folder, bar) if client is None else _run_on(client, plan, folder, bar)
-        write_manifest(
-            folder, plan, [scores[job] for task in tasks(experiment) for job in scored_jobs(experiment, task)]
+        for name, optimizer in own.optimizers.items():
+            write_text(source_path(folder, name), Reach(optimizer).source())
+
+        experiment = plan.experiment
+        total = len(journals.trials) * experiment.budget
+        done = sum(min(len(trials), experiment.budget) for trials in journals.trials.values())
+        with tqdm(total=total, initial=done, unit=" trials", disable=not progress, leave=False, mininterval=0.5) as bar:
+            scores = _run_here(plan, journals, bar) if client is None else _run_on(client, plan, journals, bar)
+        write_manifest(folder, plan, [scores[job] for job in _all_jobs(experiment)])
+        return results_of(read_manifest(folder), partial(copy, plan))
+
+
+def _all_jobs(experiment: Experiment) -> list[Job]:
+    return [job for task in tasks(experiment) for job in scored_jobs(experiment, task)]
+
+
+def _check_stored(plan: Plan, stored: Manifest) -> None:
+    before, now = ({replace(task, seed=0) for task in tasks(side.experiment)} for side in (stored, plan))
+    if not before & now:
+        raise ValueError(
+            f"{stored.folder} holds another comparison, {stored.experiment.name!r}. Choose another folder."
         )
-    return load_results(folder)
+    plan.check_data(stored.hashes)
 
 
-def _check_stored(plan: Plan, folder: Path) -> None:
-    """Refuse, before any work, a folder whose studies have other settings or data, or that holds another experiment."""
-    manifest = read_manifest(folder)
-    stored, now = manifest.experiment, plan.experiment
-    if not {replace(task, seed=0) for task in tasks(stored)} & {replace(task, seed=0) for task in tasks(now)}:
-        raise ValueError(f"{folder} holds another comparison, {stored.name!r}. Choose another folder.")
-    plan.check_data(manifest.hashes)
-    for task in tasks(now):
-        if task.seed == stored.seeds[0]:
+class _Journals:
+    """Every study's journal, checked before any work. This process alone writes them, and describes their code."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._folder = folder
+        self._settings: dict[Job, Settings] = {}
+        self.trials: dict[Job, list[Trial]] = {}
+        for task in tasks(plan.experiment):
             problem = plan.problem(task)
-            for job in jobs(now, task):
-                plan.study(job, problem, folder)
+            for job in jobs(plan.experiment, task):
+                study = plan.study(job, problem, FolderStore(job.folder(folder)))
+                check_budget(study.store, study.recorded, plan.experiment.budget)
+                self._settings[job], self.trials[job] = study.settings, study.recorded
+
+    def recorder(self, job: Job, stack: ExitStack, bar: tqdm) -> Record:
+        """The function that adds a trial. It opens the journal at the first, so a finished one is left as it is."""
+        opened: list[Record] = []
+
+        def record(trial: Trial) -> None:
+            if not opened:
+                journal = open_journal(job.folder(self._folder) / FILE_NAME, self._settings[job])
+                self.trials[job], write = stack.enter_context(journal)
+                opened.append(write)
+            opened[0](trial)
+            bar.update()
+
+        return record
 
 
-def _time_left(experiment: Experiment, study: Study) -> float:
-    spent = sum(trial.seconds + trial.overhead for trial in study.recorded)
-    return (experiment.time_limit or math.inf) - spent
+def time_left(experiment: Experiment, trials: list[Trial]) -> float:
+    return (experiment.time_limit or math.inf) - sum(trial.seconds + trial.overhead for trial in trials)
 
 
-def _advance(
-    experiment: Experiment, study: Study, seconds: float, callback: Callable[[Trial], None] | None = None
-) -> bool:
-    """Run the study for about `seconds` at most, and say whether it is finished."""
-    deadline = time.monotonic() + seconds
-    while len(study.recorded) < experiment.budget and (left := _time_left(experiment, study)) > 0:
-        if time.monotonic() > deadline:
-            return False
+def advance(experiment: Experiment, study: Study, seconds: float, callback: Record | None = None) -> str | None:
+    """Run the study for about `seconds` at most. Say what has ended it, or None if it is not finished."""
+    deadline, first = time.monotonic() + seconds, True
+    while len(study.recorded) < experiment.budget:
+        if (left := time_left(experiment, study.recorded)) <= 0:
+            return "time_limit"
         if study.finished_early:
-            break
-        timeout = min(left, seconds)
+            return "optimizer"
+        if not first and time.monotonic() >= deadline:
+            return None
+        timeout, first = min(left, seconds), False
         study.run(experiment.budget, None if timeout == math.inf else timeout, callback)
-    return True
-
-
-def final_scores(job: Job, problem: Problem, trials: list[Trial]) -> Scores:
-    """Score the one choice that validation made on the untouched test rows. The untuned model has no trials."""
-    if job.optimizer == UNTUNED:
-        params, loss = {}, call_objective(problem.objective, {})[0]
-    else:
-        best = min(trials, key=lambda trial: trial.loss)
-        params, loss = best.params, best.loss
-    test = call_objective(problem.test_score, problem.space.from_stored(params))[0] if loss < math.inf else math.inf
-    return vars(job.task) | {
-        "optimizer": job.optimizer,
-        "validation": 1 - loss if loss < math.inf else None,
-        "test": test if test < math.inf else None,
-        "trials": len(trials),
-        "failed": sum(trial.error is not None for trial in trials),
-        "params": params,
-    }
-
-
-def _run_here(plan: Plan, folder: Path, bar: tqdm) -> dict[Job, Scores]:
-    scores, budget = {}, plan.experiment.budget
-    for task in tasks(plan.experiment):
-        for job in jobs(plan.experiment, task):
-            problem = plan.problem(task)  # afresh, so that no optimizer is timed on another's cached folds
-            study = plan.study(job, problem, folder)
-            bar.update(min(len(study.recorded), budget))
-            _advance(plan.experiment, study, math.inf, lambda _: bar.update())
-            scores[job] = final_scores(job, problem, study.recorded[:budget])
-        scores[Job(task, UNTUNED)] = final_scores(Job(task, UNTUNED), problem, [])
-    return scores
+    return "budget"
 
 
 def _work(
-    plan: Plan, job: Job, recorded: list[Trial], seconds: float
-) -> tuple[dict[str, Any] | None, list[Trial], Scores | None]:
-    """On a worker: the study's settings, its next trials, and its scores once it is finished. Safe to repeat."""
-    problem = plan.problem(job.task)
+    plan: Plan, job: Job, recorded: list[Trial], seconds: float, callback: Record | None = None
+) -> tuple[list[Trial], Scores | None]:
+    """A study's next trials, and its scores once it is finished. Safe to repeat."""
+    problem = plan.problem(job.task)  # afresh, so that no optimizer is timed on another's cached folds
     if job.optimizer == UNTUNED:
-        return None, [], final_scores(job, problem, [])
-    study = plan.study(job, problem, store=MemoryStore(recorded))
-    finished = _advance(plan.experiment, study, seconds)
-    scores = final_scores(job, problem, study.recorded[: plan.experiment.budget]) if finished else None
-    return study.settings, study.recorded[len(recorded) :], scores
+        return [], final_scores(plan, job, problem, [], None)
+    study = plan.study(job, problem, MemoryStore(recorded[: plan.experiment.budget]))
+    before = len(study.recorded)
+    ended = advance(plan.experiment, study, seconds, callback)
+    return study.recorded[before:], final_scores(plan, job, problem, study.recorded, ended) if ended else None
 
 
-def _run_on(client: Any, plan: Plan, folder: Path, bar: tqdm) -> dict[Job, Scores]:
-    """Workers compute slices of studies, and this process alone writes the journals."""
+def _run_here(plan: Plan, journals: _Journals, bar: tqdm) -> dict[Job, Scores]:
+    scores = {}
+    for job in _all_jobs(plan.experiment):
+        with ExitStack() as stack:
+            final = _work(plan, job, journals.trials.get(job, []), math.inf, journals.recorder(job, stack, bar))[1]
+        assert final is not None
+        scores[job] = final
+    return scores
+
+
+def _run_on(client: "Client", plan: Plan, journals: _Journals, bar: tqdm) -> dict[Job, Scores]:
+    """Workers compute slices of studies."""
     from distributed import KilledWorker, as_completed
 
-    experiment, scores = plan.experiment, {}
-    running = {}
+    scores, running = {}, {}
     with cluster.sharing(client, plan) as submit:
         finished = as_completed(loop=client.loop)
 
-        def start(job: Job, recorded: list[Trial]) -> None:
-            future = submit(_work, job, recorded, _SLICE_SECONDS)
+        def start(job: Job) -> None:
+            future = submit(_work, job, journals.trials.get(job, []), _SLICE_SECONDS)
             running[future] = job
             finished.add(future)
 
-        for task in tasks(experiment):
-            for job in scored_jobs(experiment, task):
-                recorded = read_journal(job.folder(folder) / FILE_NAME).trials
-                bar.update(min(len(recorded), experiment.budget))
-                start(job, recorded)
+        for job in _all_jobs(plan.experiment):
+            start(job)
         for future in finished:
             job = running.pop(future)
             try:
-                settings, new_trials, final = future.result()
+                new_trials, final = future.result()
             except KilledWorker:
                 raise RuntimeError(
                     f"The study {job} killed its worker each time it ran. Is it out of memory?"
                 ) from None
-            if settings is not None:
-                with open_journal(job.folder(folder) / FILE_NAME, settings) as (recorded, record):
-                    for trial in new_trials:
-                        record(trial)
-                bar.update(len(new_trials))
+            with ExitStack() as stack:
+                record = journals.recorder(job, stack, bar)
+                for trial in new_trials:
+                    record(trial)
             if final is None:
-                start(job, recorded)
+                start(job)
             else:
                 scores[job] = final
     return scores

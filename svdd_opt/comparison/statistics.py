@@ -19,9 +19,11 @@ class Verdict:
     count: int
     mean_ranks: pd.Series  # 1 is best
     friedman_p: float | None  # None with fewer than three optimizers
-    pairs: (
-        pd.DataFrame
-    )  # first, second (the better-ranked is first), median_difference, wins, ties, losses, p, p_holm, significant
+    # first (the focus, or else the better), second, median_difference, wins, ties, losses, p, p_holm, significant,
+    # and first_leads, which only a focus can make false
+    pairs: pd.DataFrame
+    focus: str | None = None  # only its pairs are tested
+    subject: str = "optimizer"  # what is compared
 
     @property
     def needed(self) -> int:
@@ -31,22 +33,27 @@ class Verdict:
     @property
     def sentence(self) -> str:
         if self.pairs.empty:
-            return "With one optimizer there is nothing to compare."
-        scope = f"in {self.score} score over {self.count} {self.unit}"
-        friedman = "" if self.friedman_p is None else f"Friedman p = {self.friedman_p:.2g}"
+            return f"With one {self.subject} there is nothing to compare."
+        scope = f"{self.score} score over {self.count} {self.unit}"
+        friedman = "Friedman's test needs three" if self.friedman_p is None else f"Friedman p = {self.friedman_p:.2g}"
         beaten: dict[str, list[str]] = {}
         for pair in self.pairs[self.pairs["significant"]].itertuples():
-            beaten.setdefault(str(pair.first), []).append(str(pair.second))
+            winner, loser = (pair.first, pair.second) if pair.first_leads else (pair.second, pair.first)
+            beaten.setdefault(str(winner), []).append(str(loser))
+        pair_words = "pair" if self.focus is None else f"pair with {self.focus}"
         if beaten:
             claims = "; ".join(f"{winner} beats {_in_words(losers)}" for winner, losers in beaten.items())
-            rest = "" if self.pairs["significant"].all() else "; no other pair differs significantly"
-            tests = "; ".join(filter(None, [friedman, f"Wilcoxon-Holm p < {ALPHA}"]))
-            return f"{scope[0].upper()}{scope[1:]}, {claims}{rest} ({tests})."
+            rest = "" if self.pairs["significant"].all() else f"; no other {pair_words} differs significantly"
+            return f"In {scope}, {claims}{rest} ({friedman}; Wilcoxon-Holm p < {ALPHA})."
+        reason = f"least Wilcoxon-Holm p = {self.pairs['p_holm'].min():.2g}"
         if self.count < self.needed:
-            reason = f"with {len(self.mean_ranks)} optimizers none can be shown on fewer than {self.needed}"
-        else:
-            reason = "; ".join(filter(None, [friedman, f"least Wilcoxon-Holm p = {self.pairs['p_holm'].min():.2g}"]))
-        return f"No significant difference between the optimizers {scope} ({reason})."
+            reason = f"with {len(self.pairs)} pair(s) to test, none can be shown on fewer than {self.needed}"
+        if self.friedman_p is not None and self.friedman_p < ALPHA:
+            return (
+                f"In {scope}, the {self.subject}s differ ({friedman}) and {self.mean_ranks.index[0]} has the best mean "
+                f"rank, but no single {pair_words} differs significantly ({reason})."
+            )
+        return f"No significant difference between the {self.subject}s in {scope} ({friedman}; {reason})."
 
 
 def _in_words(names: list[str]) -> str:
@@ -74,7 +81,13 @@ def _wilcoxon(differences: np.ndarray) -> float:
     return min(1.0, 2 * float(chances[: smaller_sum + 1].sum()))
 
 
-def judge(table: pd.DataFrame, score: str = "test") -> Verdict:
+def tally(differences: np.ndarray) -> list[int]:
+    """Wins, ties and losses."""
+    signs = np.sign(differences.round(_DIGITS))
+    return [int((signs == sign).sum()) for sign in (1, 0, -1)]
+
+
+def judge(table: pd.DataFrame, score: str = "test", focus: str | None = None, subject: str = "optimizer") -> Verdict:
     """Test a table with a column per optimizer and a row per data set (or per seed). Higher scores are better."""
     table = table.round(_DIGITS)
     mean_ranks = table.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
@@ -82,15 +95,18 @@ def judge(table: pd.DataFrame, score: str = "test") -> Verdict:
     if table.shape[1] > 2:
         all_tied = (table.nunique(axis=1) == 1).all()
         friedman_p = 1.0 if all_tied or len(table) < 2 else float(stats.friedmanchisquare(*table.to_numpy().T).pvalue)
-    rows = []
-    for first, second in combinations(mean_ranks.index, 2):
+    rows, leads = [], []
+    rivals = [(focus, name) for name in mean_ranks.index if name != focus]
+    for first, second in combinations(mean_ranks.index, 2) if focus is None else rivals:
         differences = (table[first] - table[second]).to_numpy().round(_DIGITS)
-        if (np.sign(differences) * stats.rankdata(np.abs(differences))).sum() < 0:  # the winner by this pair's own test
+        behind = (np.sign(differences) * stats.rankdata(np.abs(differences))).sum() < 0  # by this pair's own test
+        if behind and focus is None:
             first, second, differences = second, first, -differences
-        signs = [int(mask.sum()) for mask in (differences > 0, differences == 0, differences < 0)]
-        rows.append([first, second, float(np.median(differences)), *signs, _wilcoxon(differences)])
+        leads.append(focus is None or not behind)
+        rows.append([first, second, float(np.median(differences)), *tally(differences), _wilcoxon(differences)])
     pairs = pd.DataFrame(rows, columns=["first", "second", "median_difference", "wins", "ties", "losses", "p"])
     pairs["p_holm"] = holm(pairs["p"].to_numpy(float))
     pairs["significant"] = (pairs["p_holm"] < ALPHA) & (friedman_p is None or friedman_p < ALPHA)
+    pairs["first_leads"] = np.array(leads, dtype=bool)
     unit = "paired seed(s) on this one data set" if table.index.name == "seed" else "data sets"
-    return Verdict(score, unit, len(table), mean_ranks, friedman_p, pairs)
+    return Verdict(score, unit, len(table), mean_ranks, friedman_p, pairs, focus, subject)

@@ -1,161 +1,234 @@
-"""The figures of a comparison."""
-
-import math
-from typing import Any
+"""The figures of a comparison. Each takes its `Results` and an optional axes, and returns the axes."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from svdd_opt.checks import check_choice
 from svdd_opt.comparison.curves import Curves
 from svdd_opt.comparison.results import Results
-from svdd_opt.comparison.statistics import Verdict
-from svdd_opt.comparison.tasks import UNTUNED, model_space
+from svdd_opt.comparison.tasks import UNTUNED
 from svdd_opt.reporting import style
 from svdd_opt.search import Choice, Int
 
-_MAX_PANELS = 36
+_MOST_BANDS = 5  # more would hide the lines
+_BINS = 12
 
 
-def _panels(count: int, columns: int) -> tuple[Figure, list[Any]]:
-    columns = min(columns, count)
-    rows = math.ceil(count / columns)
-    picture = style.figure((max(6.4, 3.0 * columns), 0.9 + 2.3 * rows if count > 1 else 4.4))
-    return picture, [style.axes(picture.add_subplot(rows, columns, number + 1)) for number in range(count)]
+def _legend(ax: Axes) -> None:
+    longest = max(map(len, ax.get_legend_handles_labels()[1]))
+    style.legend_below(ax, 4 if longest <= 12 else 3 if longest <= 20 else 2 if longest <= 34 else 1)
 
 
-def _shared_legend(picture: Figure, ax: Any) -> None:
-    picture.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
+def plot_best_losses(
+    results: Results, dataset: str | None = None, model: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """On one data set: the median best loss over the seeds and, for up to five optimizers, its quartiles."""
+    task = results.task(dataset, results.experiment.seeds[0], model)
+    ax = draw_best_losses(results, Curves.of(results), task.dataset, task.model, ax)
+    ax.set(xlabel="Objective calls", ylabel="Best validation loss so far")
+    _legend(ax)
+    return ax
 
 
-def convergence(results: Results, curves: Curves) -> Figure:
-    """A panel per data set and model: the median best loss over the seeds, in a band between the quartiles."""
-    problems = list(curves.tasks.groupby(["dataset", "model"], sort=False))[:_MAX_PANELS]
-    picture, axes = _panels(len(problems), 4 if len(problems) > 6 else 2 if len(problems) == 4 else 3)
-    untuned = (
-        results.scores[results.scores["optimizer"] == UNTUNED].groupby(["dataset", "model"])["validation"].median()
-    )
+def draw_best_losses(results: Results, curves: Curves, dataset: str, model: str, ax: Axes | None) -> Axes:
+    ax, scores, count = style.axes(ax), results.scores, len(curves.optimizers)
+    chosen = (curves.tasks["dataset"] == dataset) & (curves.tasks["model"] == model)
+    low, middle, high = np.quantile(curves.best[chosen], [0.25, 0.5, 0.75], axis=0)
     calls = np.arange(1, curves.best.shape[2] + 1)
-    for ax, ((dataset, model), tasks) in zip(axes, problems, strict=True):
-        low, middle, high = np.quantile(curves.best[tasks.index], [0.25, 0.5, 0.75], axis=0)
-        for number, name in enumerate(curves.optimizers):
-            ax.step(calls, middle[number], where="post", **style.line(number), label=style.text(name))
-            ax.fill_between(
-                calls, low[number], high[number], step="post", color=style.line(number)["color"], alpha=0.1, lw=0
-            )
-        plain_loss = 1 - untuned[dataset, model]
-        ax.axhline(plain_loss, color=style.GREY, linewidth=1, label="untuned")
-        # The first few calls are far worse than the rest, and would flatten them.
+    for number, name in enumerate(curves.optimizers):
+        look = style.rival(number, count)
+        ax.step(calls, middle[number], where="post", **look, label=style.text(name))
+        if count <= _MOST_BANDS:
+            ax.fill_between(calls, low[number], high[number], step="post", color=look["color"], alpha=0.1, lw=0)
+    untuned = scores[(scores["dataset"] == dataset) & (scores["model"] == model) & (scores["optimizer"] == UNTUNED)]
+    plain_loss = 1 - untuned["validation"].median()
+    ax.axhline(plain_loss, color=style.GREY, linewidth=1, label="untuned")
+    # The first few calls are far worse than the rest, and would flatten them.
+    if count > _MOST_BANDS:
+        bottom, top = middle.min(), np.median(middle[:, len(calls) // 10])
+        top = max(top, middle[:, len(calls) // 3 :].max())
+    else:
         bottom, top = low.min(), np.nanmax([high[:, len(calls) // 10 :].max(), min(plain_loss, high.max())])
-        if top > bottom:
-            ax.set_ylim(bottom - 0.05 * (top - bottom), top + 0.05 * (top - bottom))
-        ax.set_title(
-            style.text(dataset if len(results.experiment.models) == 1 else f"{dataset}, {model}"), fontsize="medium"
-        )
-    picture.supxlabel("Objective calls (line: median over seeds; band: quartiles)", fontsize="medium")
-    picture.supylabel("Best validation loss so far", fontsize="medium")
-    _shared_legend(picture, axes[0])
-    return picture
+    if top > bottom:
+        ax.set_ylim(bottom - 0.05 * (top - bottom), top + 0.05 * (top - bottom))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.set_title(style.text(dataset if len(results.models) == 1 else f"{dataset}, {model}"), fontsize="medium")
+    return ax
 
 
-def mean_curve(curves: Curves, x: np.ndarray, values: np.ndarray, xlabel: str, ylabel: str, log: str = "") -> Figure:
-    """Mean of `values` (tasks, optimizers, len(x)) with its 95% interval. `log` names the axes on a log scale."""
+def _mean_curve(curves: Curves, values: np.ndarray, ylabel: str, ax: Axes | None, x: np.ndarray | None = None) -> Axes:
+    """The mean of `values` (tasks, optimizers, points) against the calls, or against the seconds `x`."""
     unit = "dataset" if curves.tasks["dataset"].nunique() > 1 else "seed"
     blocks = np.array([values[tasks.index].mean(axis=0) for _, tasks in curves.tasks.groupby(unit)])
-    picture = style.figure()
-    ax, mean = style.axes(picture.add_subplot()), blocks.mean(axis=0)
+    ax, mean, count = style.axes(ax), blocks.mean(axis=0), len(curves.optimizers)
+    ax.set(xlabel="Objective calls" if x is None else "Seconds", ylabel=ylabel, xscale="linear" if x is None else "log")
+    x = np.arange(1, values.shape[2] + 1) if x is None else x
     # Resampling keeps the band within the values' own range, which a t interval on a few data sets would leave.
     draws = np.random.default_rng(0).multinomial(len(blocks), np.full(len(blocks), 1 / len(blocks)), 1000) / len(blocks)
     for number, name in enumerate(curves.optimizers):
-        ax.plot(x, mean[number], **style.line(number), label=style.text(name))
-        shown = slice(None, None, max(1, len(x) // 500))
-        low, high = np.quantile(draws @ blocks[:, number, shown], [0.025, 0.975], axis=0)
-        ax.fill_between(x[shown], low, high, color=style.line(number)["color"], alpha=0.12, linewidth=0)
-    ax.set(xlabel=xlabel, ylabel=ylabel, xscale="log" if "x" in log else "linear")
-    if "y" in log and (mean > 0).any():
-        ax.set(yscale="log", ylim=(max(mean[mean > 0].min() / 2, 1e-4), 1.1))
-    units = "data sets" if unit == "dataset" else "seeds"
-    ax.set_title(f"Mean over {len(blocks)} {units}; band: 95% bootstrap interval", fontsize="medium")
-    style.legend_below(ax, 4)
-    return picture
+        look = style.rival(number, count)
+        ax.plot(x, mean[number], **look, label=style.text(name))
+        if count <= _MOST_BANDS:
+            shown = slice(None, None, max(1, len(x) // 500))
+            low, high = np.quantile(draws @ blocks[:, number, shown], [0.025, 0.975], axis=0)
+            ax.fill_between(x[shown], low, high, color=look["color"], alpha=0.12, linewidth=0)
+    band = "; band: 95% bootstrap interval" if count <= _MOST_BANDS else ""
+    ax.set_title(f"Mean over {len(blocks)} {'data sets' if unit == 'dataset' else 'seeds'}{band}", fontsize="medium")
+    _legend(ax)
+    return ax
 
 
-def critical_difference(verdict: Verdict, optimizers: list[str]) -> Figure:
-    from scikit_posthocs import critical_difference_diagram
-
-    p_values = pd.DataFrame(1.0, index=optimizers, columns=optimizers)
-    for pair in verdict.pairs[verdict.pairs["significant"]].itertuples():
-        p_values.loc[pair.first, pair.second] = p_values.loc[pair.second, pair.first] = 0.0
-    shown = {name: style.text(name) for name in optimizers}
-    picture = style.figure((6.4, 1.6 + 0.25 * len(optimizers)))
-    ax = picture.add_subplot()
-    critical_difference_diagram(
-        verdict.mean_ranks.rename(shown),
-        p_values.rename(index=shown, columns=shown),
-        ax=ax,
-        label_fmt_left="{label} ({rank:.2f}) ",
-        label_fmt_right=" ({rank:.2f}) {label}",
-        color_palette={shown[name]: style.line(number)["color"] for number, name in enumerate(optimizers)},
-        crossbar_props={"color": style.INK, "linewidth": 3},
+def plot_regret(results: Results, by: str = "calls", *, ax: Axes | None = None) -> Axes:
+    """Mean normalised regret against "calls" or "seconds"."""
+    curves = Curves.of(results)
+    x, regret = (
+        (None, curves.regret) if check_choice("axis", by, ("calls", "seconds")) == "calls" else curves.regret_by_time()
     )
-    ax.set_title(f"Mean rank by {verdict.score} score (1 is best)", fontsize="medium")
-    return picture
+    ax, mean = _mean_curve(curves, regret, "Normalised regret", ax, x), regret.mean(axis=0)
+    if (mean > 0).any():
+        ax.set(yscale="log", ylim=(max(mean[mean > 0].min() / 2, 1e-4), 1.1))
+    return ax
 
 
-def validation_against_test(results: Results) -> Figure:
-    picture = style.figure()
-    ax, summary = style.axes(picture.add_subplot()), results.summary()
-    for number, name in enumerate([*results.optimizers, UNTUNED]):
-        rows = summary[summary["optimizer"] == name]
-        look = style.points(number) | ({"color": style.GREY, "marker": "X"} if name == UNTUNED else {}) | {"s": 30}
-        gap = (rows["test"] - rows["validation"]).mean()
-        ax.scatter(
-            rows["validation"],
-            rows["test"] - rows["validation"],
-            **look,
-            alpha=0.8,
-            label=f"{style.text(name)}: {gap:+.4f}",
+def plot_targets(results: Results, *, ax: Axes | None = None) -> Axes:
+    """The share of the regret targets that each optimizer has reached, against the calls."""
+    curves = Curves.of(results)
+    return _mean_curve(curves, curves.targets_reached(), "Share of targets reached", ax)
+
+
+def plot_ranks(results: Results, *, ax: Axes | None = None) -> Axes:
+    """The mean rank by best loss so far, against the calls."""
+    curves = Curves.of(results)
+    return _mean_curve(curves, curves.ranks(), "Rank (1 is best)", ax)
+
+
+def _label_rows(ax: Axes, names: list[str]) -> None:
+    """One row each, the first on top."""
+    ax.set_yticks(range(len(names)), [style.text(name, 30) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+
+
+def plot_critical_difference(
+    results: Results, score: str | None = None, of: str = "optimizer", *, ax: Axes | None = None
+) -> Axes:
+    """The mean ranks of the optimizers, or of the models. A bar joins those that do not differ significantly.
+
+    With a focus only its pairs are tested, and the rivals that differ from it are marked.
+    """
+    verdict, ax = results.verdict(score, of), style.axes(ax)
+    names, ranks = list(verdict.mean_ranks.index), verdict.mean_ranks
+    differing = verdict.pairs[verdict.pairs["significant"]]
+    if verdict.focus is None and len(names) > 1:
+        from scikit_posthocs import critical_difference_diagram
+
+        p_values = pd.DataFrame(1.0, index=names, columns=names)
+        for pair in differing.itertuples():
+            p_values.loc[pair.first, pair.second] = p_values.loc[pair.second, pair.first] = 0.0
+        shown = {name: style.text(name) for name in names}
+        order = results.optimizers if of == "optimizer" else results.models
+        ax.grid(False)
+        ax.spines["top"].set_visible(True)
+        critical_difference_diagram(
+            ranks.rename(shown),
+            p_values.rename(index=shown, columns=shown),
+            ax=ax,
+            label_fmt_left="{label} ({rank:.2f}) ",
+            label_fmt_right=" ({rank:.2f}) {label}",
+            color_palette={shown[name]: style.line(number)["color"] for number, name in enumerate(order)},
+            crossbar_props={"color": style.INK, "linewidth": 3},
         )
-    ax.axhline(0, **style.LIMIT)
-    ax.set(xlabel="Validation score", ylabel="Test score minus validation score")
-    ax.set_title("One point per data set and model; the legend has the mean gap", fontsize="medium")
+    else:
+        focus = verdict.focus or names[0]
+        kinds = np.where(ranks.index == focus, 0, np.where(ranks.index.isin(differing["second"]), 1, 2))
+        for kind, words in enumerate([style.text(focus), "differs significantly", "does not"]):
+            look = style.points(kind)
+            look.update(s=45, color=style.GREY if kind == 2 else look["color"])
+            ax.scatter(ranks[kinds == kind], np.flatnonzero(kinds == kind), **look, label=words, zorder=3)
+        ax.axvline(ranks[focus], **style.LIMIT)
+        _label_rows(ax, names)
+        style.legend_below(ax)
+    ax.set_title(f"Mean rank by {style.text(verdict.score)} score (1 is best)", fontsize="medium")
+    return ax
+
+
+def _strips(ax: Axes, groups: dict[str, pd.Series], each: str) -> None:
+    """A row of points for each group, with its mean."""
+    for number, values in enumerate(groups.values()):
+        heights = number + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+        ax.scatter(values, heights, **style.NORMAL | {"s": 16}, alpha=0.6, label=None if number else each)
+    means = [values.mean() for values in groups.values()]
+    ax.scatter(means, range(len(groups)), color=style.VERMILION, marker="D", s=30, label="mean", zorder=3)
+    _label_rows(ax, list(groups))
+
+
+def plot_validation_gap(results: Results, *, ax: Axes | None = None) -> Axes:
+    """How much of its validation score each optimizer's choice loses on the test rows."""
+    ax, summary = style.axes(ax), results.summary()
+    gaps = summary["test"] - summary["validation"]
+    _strips(
+        ax,
+        {name: gaps[summary["optimizer"] == name] for name in [*results.optimizers, UNTUNED]},
+        "a data set and model",
+    )
+    ax.axvline(0, **style.LIMIT)
+    ax.set_xlabel("Test score minus validation score")
     style.legend_below(ax)
-    return picture
+    return ax
 
 
-def where_searched(results: Results) -> Figure:
-    """A panel per model and dimension: the share of each optimizer's calls in each part of its range."""
-    models = results.experiment.models
-    dimensions = [(spec.shown, *item) for spec in models for item in model_space(spec).items()][:_MAX_PANELS]
-    picture, axes = _panels(len(dimensions), 2 if len(dimensions) == 4 else 3)
-    for ax, (model, name, dimension) in zip(axes, dimensions, strict=True):
-        trials = results.trials[results.trials["model"] == model]
-        for number, optimizer in enumerate(results.optimizers):
-            values = trials.loc[trials["optimizer"] == optimizer, f"param_{name}"].dropna()
-            look, label = style.line(number), style.text(optimizer)
-            if isinstance(dimension, Choice) or (isinstance(dimension, Int) and dimension.high - dimension.low < 12):
-                options = list(
-                    dimension.options if isinstance(dimension, Choice) else range(dimension.low, dimension.high + 1)
-                )
-                shares = [(values == option).sum() / max(len(values), 1) for option in options]
-                width = 0.8 / len(results.optimizers)
-                ax.bar(
-                    np.arange(len(options)) - 0.4 + (number + 0.5) * width,
-                    shares,
-                    width,
-                    color=look["color"],
-                    label=label,
-                )
-                ax.set_xticks(
-                    range(len(options)), map(style.text, options), rotation=25 if isinstance(options[0], str) else 0
-                )
-            else:
-                edges = (np.geomspace if dimension.log else np.linspace)(dimension.low, dimension.high, 13)
-                ax.stairs(
-                    np.histogram(values.astype(float), edges)[0] / max(len(values), 1), edges, **look, label=label
-                )
-                ax.set_xscale("log" if dimension.log else "linear")
-        ax.set_xlabel(style.text(name if len(models) == 1 else f"{name} ({model})"))
-    picture.supylabel("Share of the calls", fontsize="medium")
-    _shared_legend(picture, axes[0])
-    return picture
+def plot_winners(results: Results, figure: str = "false_alarm_rate", *, ax: Axes | None = None) -> Axes:
+    """One of the winners' figures on the test rows, such as "false_alarm_rate" or "detection", per data set."""
+    ax, of = style.axes(ax), "optimizer" if len(results.models) == 1 else "model"
+    rows = results.scores[results.scores["optimizer"] != UNTUNED]
+    means = rows.groupby([of, "dataset"], sort=False)[check_choice("figure", figure, results.figures)].mean()
+    _strips(ax, {str(name): values for name, values in means.groupby(of, sort=False)}, "a data set")
+    if figure == "false_alarm_rate":
+        ax.axvline(results.experiment.false_alarm_rate, **style.LIMIT, label="asked for")
+    if figure in ("false_alarm_rate", "detection", "support_share"):
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.set_xlim(left=0)
+    ax.set_xlabel(style.text(figure.replace("_", " ").capitalize()))
+    style.legend_below(ax)
+    return ax
+
+
+def plot_searched(results: Results, parameter: str, model: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """The share of each optimizer's calls in each part of a parameter's range; darker is more."""
+    model = results.task(results.datasets[0], results.experiment.seeds[0], model).model
+    dimension = results.spaces[model][check_choice("parameter", parameter, results.spaces[model])]
+    ax, trials = style.axes(ax), results.trials[results.trials["model"] == model]
+    column = trials[f"param_{parameter}"].dropna()
+    by_optimizer = [column[trials["optimizer"] == name] for name in results.optimizers]
+    if isinstance(dimension, Choice) or dimension.high - dimension.low < (
+        _BINS if isinstance(dimension, Int) else 1e-300
+    ):
+        known = (
+            dimension.options
+            if isinstance(dimension, Choice)
+            else np.arange(dimension.low, dimension.high + 0.5).tolist()
+        )
+        options = list(dict.fromkeys([*("none" if option is None else option for option in known), *column.unique()]))
+        edges = np.arange(len(options) + 1) - 0.5
+        counts = np.array([[(values == option).sum() for option in options] for values in by_optimizer])
+        names = [style.text(f"{option:g}" if isinstance(option, float) else option, 14) for option in options]
+        slanted = sum(map(len, names)) > 24
+        ax.set_xticks(range(len(options)), names, rotation=35 * slanted, ha="right" if slanted else "center")
+    else:
+        ends = np.r_[dimension.low, dimension.high, column.astype(float)]
+        edges = (np.geomspace if dimension.log else np.linspace)(ends.min(), ends.max(), _BINS + 1)
+        counts = np.array([np.histogram(values.astype(float), edges)[0] for values in by_optimizer])
+        ax.set_xscale("log" if dimension.log else "linear")
+        if dimension.log and ends.max() < 100 * ends.min():
+            ax.set_xticks(edges[::4], [f"{edge:.2g}" if edge < 10 else f"{edge:.0f}" for edge in edges[::4]])
+            ax.set_xticks([], minor=True)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    mesh = ax.pcolormesh(
+        edges, np.arange(len(shares) + 1) - 0.5, shares, cmap="Blues", vmin=0, edgecolors="white", lw=0.3
+    )
+    ax.figure.colorbar(mesh, ax=ax, format=PercentFormatter(1, 0), ticks=MaxNLocator(4), aspect=25)
+    ax.grid(False)
+    _label_rows(ax, results.optimizers)
+    ax.set_xlabel(style.text(parameter if len(results.models) == 1 else f"{parameter} ({model})"))
+    return ax

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
@@ -25,6 +24,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",  # after a line break it would open an optional argument
     "*": "{*}",
     "\n": " ",
+    "±": r"$\pm$",
 }
 
 
@@ -35,9 +35,10 @@ class Section:
     figures: dict[str, Figure] = field(default_factory=dict)  # by file name
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     code: str = ""
+    code_title: str = "Show all settings"
 
 
-def _cell_text(value: Any) -> str:
+def _cell_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, float):
@@ -53,33 +54,39 @@ def _column_text(column: pd.Series) -> list[str]:
     return [_cell_text(int(value) if counts and math.isfinite(value) else value) for value in values]
 
 
-def _cells(table: pd.DataFrame) -> dict[str, Any]:
-    return {
-        "names": [str(name).replace("_", " ") for name in table.columns],
-        "numeric": [dtype.kind in "biuf" for dtype in table.dtypes],
-        "rows": list(zip(*(_column_text(column) for _, column in table.items()), strict=True)),
-    }
+@dataclass(frozen=True)
+class _Cells:
+    names: list[str]
+    numeric: list[bool]
+    rows: list[tuple[str, ...]]
+    bold: set[tuple[int, int]]
+    foot: int  # the number of the first row that sums up the others
+
+
+def _cells(table: pd.DataFrame) -> _Cells:
+    """`table.attrs` may give the "bold" cells, the count of columns with "labels", and of rows at the "foot"."""
+    labels = table.attrs.get("labels")
+    return _Cells(
+        [str(name) if labels else str(name).replace("_", " ") for name in table.columns],
+        [dtype.kind in "biuf" if labels is None else place >= labels for place, dtype in enumerate(table.dtypes)],
+        list(zip(*(_column_text(column) for _, column in table.items()), strict=True)),
+        set(table.attrs.get("bold", ())),
+        len(table) - table.attrs.get("foot", 0),
+    )
 
 
 def latex_table(table: pd.DataFrame) -> str:
     """A tabular for the booktabs package."""
     cells, escapes = _cells(table), str.maketrans(_LATEX)
-    head, *body = (
-        " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in [cells["names"], *cells["rows"]]
-    )
-    alignment = "".join("r" if numeric else "l" for numeric in cells["numeric"])
-    return "\n".join(
-        [
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            head,
-            r"\midrule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+
+    def line(number: int, row: Sequence[str]) -> str:
+        texts = (cell.translate(escapes) for cell in row)
+        shown = (rf"\textbf{{{text}}}" if (number, place) in cells.bold else text for place, text in enumerate(texts))
+        return (r"\midrule" + "\n" if number in (0, cells.foot) else "") + " & ".join(shown) + r" \\"
+
+    alignment = "".join("r" if numeric else "l" for numeric in cells.numeric)
+    body = [line(number, row) for number, row in enumerate([cells.names, *cells.rows], -1)]
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *body, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def png_bytes(picture: Figure) -> bytes:

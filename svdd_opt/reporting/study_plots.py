@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.interpolate import griddata
 from scipy.spatial import QhullError
 
 from svdd_opt.checks import check_choice
+from svdd_opt.files import StrPath
 from svdd_opt.reporting import style
 from svdd_opt.search import Choice, SearchSpace, Study, Trial
 from svdd_opt.search.journal import read_study
 
 
-def _trials_and_space(study: Any) -> tuple[list[Trial], SearchSpace]:
+def _trials_and_space(study: Study | StrPath) -> tuple[list[Trial], SearchSpace]:
     if not isinstance(study, Study):
         journal = read_study(Path(study))
         return journal.trials, SearchSpace.from_description((journal.settings or {})["space"])
@@ -24,12 +26,12 @@ def _trials_and_space(study: Any) -> tuple[list[Trial], SearchSpace]:
     return study.recorded[: len(study.trials)], study.space
 
 
-def plot_convergence(study: Any, *, ax: Any = None) -> Any:
+def plot_convergence(study: Study | StrPath, *, ax: Axes | None = None) -> Axes:
     """Each trial's loss, and the best so far."""
     return draw_convergence(_trials_and_space(study)[0], ax)
 
 
-def draw_convergence(trials: list[Trial], ax: Any = None) -> Any:
+def draw_convergence(trials: list[Trial], ax: Axes | None = None) -> Any:
     ax = style.axes(ax)
     losses = np.array([trial.loss for trial in trials])
     calls, failed = np.arange(1, len(losses) + 1), np.isinf(losses)
@@ -42,7 +44,7 @@ def draw_convergence(trials: list[Trial], ax: Any = None) -> Any:
     return ax
 
 
-def plot_loss_surface(study: Any, x: str, y: str, *, ax: Any = None) -> Any:
+def plot_loss_surface(study: Study | StrPath, x: str, y: str, *, ax: Axes | None = None) -> Axes:
     """The loss over two numeric parameters, interpolated between the trials, which are drawn on it."""
     trials, space = _trials_and_space(study)
     numeric = {name: dimension for name, dimension in space.items() if not isinstance(dimension, Choice)}
@@ -65,10 +67,10 @@ def plot_loss_surface(study: Any, x: str, y: str, *, ax: Any = None) -> Any:
 
     ax = style.axes(ax)
     # Levels at quantiles: equal steps would show the good region as one flat colour.
-    levels: Any = (
+    levels = (
         np.unique(np.quantile(surface[np.isfinite(surface)], np.linspace(0, 1, 11)).round(12))
         if np.isfinite(surface).any()
-        else []
+        else np.empty(0)
     )
     if len(levels) > 1:
         colours = colormaps["cividis"](np.linspace(0.1, 1, len(levels) - 1))

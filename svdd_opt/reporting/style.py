@@ -2,16 +2,20 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from svdd_opt.files import replacing
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
 INK, GREY = "#222222", "#888888"
-COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
-MARKERS = "o^sDvPX*"
+# Past Okabe and Ito's seven come five of Paul Tol's muted colours.
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK, "#882255", "#999933", "#332288", "#44AA99", "#AA4499")
+MARKERS = "o^sDvPX*<>hpd"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 SHADES = "Blues_r"
 SIZE = (6.4, 4.4)
@@ -27,14 +31,22 @@ def line(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)], "linewidth": 1.8}
 
 
+def rival(number: int, count: int) -> dict[str, Any]:
+    """One of `count` lines. Where they are many, a marker takes the place of the dash, at other places on each line."""
+    if count <= len(_DASHES):
+        return line(number)
+    marks = {"marker": MARKERS[number % len(MARKERS)], "markersize": 5.5, "markevery": (0.2 * number / count, 0.2)}
+    return line(number) | marks | {"linestyle": "-", "linewidth": 1.1}
+
+
 def points(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "s": 18, "linewidths": 0}
 
 
-def text(value: Any) -> str:
+def text(value: object, longest: int = 60) -> str:
     """The user's text, kept from being read as mathematics or, for a leading underscore, dropped from a legend."""
     words = "".join(character if character.isprintable() else " " for character in str(value))
-    words = words if len(words) <= 60 else words[:57] + "..."
+    words = words if len(words) <= longest else words[: longest - 3] + "..."
     return (" " if words.startswith("_") else "") + words.replace("$", r"\$")
 
 
@@ -43,7 +55,7 @@ def figure(size: tuple[float, float] = SIZE) -> Figure:
     return Figure(figsize=size, layout="constrained")
 
 
-def axes(ax: Any = None, three_d: bool = False) -> Any:
+def axes(ax: Axes | None = None, three_d: bool = False) -> Any:
     if ax is None:
         from matplotlib import pyplot
 
@@ -57,7 +69,7 @@ def axes(ax: Any = None, three_d: bool = False) -> Any:
     return ax
 
 
-def mark_top(ax: Any, x: Any, label: str) -> None:
+def mark_top(ax: Axes, x: np.ndarray, label: str) -> None:
     """Crosses on the top edge, for rows or trials that have no value to draw."""
     if len(x):
         ax.scatter(
@@ -65,12 +77,14 @@ def mark_top(ax: Any, x: Any, label: str) -> None:
         )
 
 
-def legend_below(ax: Any, columns: int = 3) -> None:
+def legend_below(ax: Axes, columns: int = 3) -> None:
     """Outside the axes, where it hides no data."""
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns, frameon=False, fontsize="small")
+    below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)  # inches, whatever the axes' height
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    ax.legend(**place, ncols=columns, frameon=False, fontsize="small")
 
 
-def render(picture: Figure, target: Any, form: str = "png") -> None:
+def render(picture: Figure, target: Path | IO[bytes], form: str = "png") -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
         picture.savefig(target, format=form, dpi=130, metadata={"CreationDate": None} if form == "pdf" else None)

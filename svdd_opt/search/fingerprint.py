@@ -295,7 +295,9 @@ def _code_difference(stored: dict[str, Json], now: dict[str, Json], place: str) 
     return f"a value that the code of {place} reads has changed" if stored["values"] != now["values"] else None
 
 
-def first_difference(stored: Json, now: Json, place: str = "", tolerance: float = 1e-9) -> str | None:
+def first_difference(
+    stored: Json, now: Json, place: str = "", tolerance: float = 1e-9, absolute: float = 0.0
+) -> str | None:
     """Where two JSON values first differ, in words; None if they agree. Floats may differ by rounding."""
     if _is_code(stored) and _is_code(now):
         return _code_difference(stored, now, place.removesuffix(".code"))
@@ -313,10 +315,14 @@ def first_difference(stored: Json, now: Json, place: str = "", tolerance: float 
     elif isinstance(stored, list) and isinstance(now, list) and len(stored) == len(now):
         pairs = list(zip(range(len(now)), stored, now, strict=True))
     elif stored == now or (
-        isinstance(stored, float) and isinstance(now, float) and math.isclose(stored, now, rel_tol=tolerance)
+        isinstance(stored, float)
+        and isinstance(now, float)
+        and math.isclose(stored, now, rel_tol=tolerance, abs_tol=absolute)
     ):
         return None
     else:
         return f"{place} is {names_only(stored)!r} in the record and {names_only(now)!r} now"
-    differences = (first_difference(old, new, f"{place}.{key}".lstrip("."), tolerance) for key, old, new in pairs)
+    differences = (
+        first_difference(old, new, f"{place}.{key}".lstrip("."), tolerance, absolute) for key, old, new in pairs
+    )
     return next(filter(None, differences), None)

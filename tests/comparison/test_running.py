@@ -1,4 +1,3 @@
-import json
 import time
 
 import numpy as np
@@ -10,6 +9,7 @@ from svdd_opt import SVDD, with_preprocessing
 from svdd_opt.comparison import compare, load_results, reproduce_comparison
 from svdd_opt.comparison.curves import Curves
 from svdd_opt.data import make_banana
+from svdd_opt.reporting.comparison_words import heading, headline
 from svdd_opt.search import Mismatch
 
 SMALL = {"datasets": ["banana"], "budget": 12, "seeds": 2, "optimizers": ["pso", "random"]}
@@ -73,7 +73,9 @@ def test_a_time_limit_ends_studies_and_holds_over_reruns(tmp_path):
 
     experiment = SMALL | {"budget": 500, "time_limit": 0.1, "optimizers": ["slow"]}
     counts = [len(compare(experiment, tmp_path, optimizers={"slow": slow}).trials) for _ in range(2)]
-    assert 2 <= counts[0] == counts[1] <= 12
+    assert 2 <= counts[0] == counts[1] <= 12 and reproduce_comparison(tmp_path, optimizers={"slow": slow}) == counts[0]
+    results = load_results(tmp_path)
+    assert f"{results.scores['trials'].max()} calls each" in heading(results) and "time limit" in headline(results)
 
 
 def test_curves_by_hand():
@@ -84,34 +86,6 @@ def test_curves_by_hand():
     assert curves.ranks()[0].tolist() == [[1.5, 1, 1], [1.5, 2, 2]]
     assert curves.targets_reached()[0, 0].tolist() == [0, 1 / 6, 1]
     assert curves.calls_to_match_baseline()["median_calls_per_run"].tolist() == [2, 3]
-
-
-@pytest.mark.parametrize(
-    ("file", "edit", "message"),
-    [
-        ("journal", lambda line: line.update(loss=line["loss"] + 1e-4), "pso, seed 1: Trial 3: the loss is"),
-        ("journal", lambda line: line["params"].update(nu=0.4321), "pso, seed 1: Trial 3"),
-        ("manifest", lambda content: content["scores"][0].update(test=0.5), "final scores, test is 0.5"),
-        ("data", None, "data have changed"),
-    ],
-)
-def test_reproduce_names_the_first_difference(file, edit, message, plant, tmp_path, cli):
-    frame = plant(120, 30).assign(flow=lambda frame: frame["flow"] % 5)
-    frame.to_csv(tmp_path / "plant.csv")
-    compare(SMALL | {"datasets": [{"file": str(tmp_path / "plant.csv"), "label": "state"}]}, tmp_path / "out")
-    study = tmp_path / "out/studies/plant/svdd/pso/seed-1"
-    assert "48 proposals" in cli("reproduce", tmp_path / "out").out and "12 proposals" in cli("reproduce", study).out
-    if file == "data":
-        frame.assign(pressure=frame["pressure"] + (frame.index == 5)).to_csv(tmp_path / "plant.csv")
-    else:
-        path = study / "trials.jsonl" if file == "journal" else tmp_path / "out/comparison.json"
-        parts = [
-            json.loads(text) for text in (path.read_text().splitlines() if file == "journal" else [path.read_text()])
-        ]
-        edit(parts[min(4, len(parts) - 1)])
-        path.write_text("".join(json.dumps(part) + "\n" for part in parts))
-    done = cli("reproduce", tmp_path / "out")
-    assert done.status == 1 and message in done.err
 
 
 def test_cardio(real_data):

@@ -45,3 +45,24 @@ def test_too_few_data_sets_is_said():
     assert judge(table).pairs["significant"].all()
     assert "none can be shown on fewer than 8" in judge(table[:7]).sentence
     assert "nothing to compare" in judge(table[["a"]]).sentence
+
+
+def test_a_focus_is_corrected_for_its_own_tests_alone():
+    # On 7 sets the least p is 2/128. Holm's factor is 6 for all pairs of four, and 3 for one against the rest.
+    table = pd.DataFrame(np.arange(4) * np.arange(1, 8)[:, None], columns=list("abcd"))
+    verdict = judge(table, focus="c")
+    assert not judge(table).pairs["significant"].any()
+    assert verdict.pairs[["first", "second", "wins", "losses", "p_holm"]].to_numpy().tolist() == [
+        ["c", "d", 0, 7, 6 / 128],
+        ["c", "b", 7, 0, 6 / 128],
+        ["c", "a", 7, 0, 6 / 128],
+    ]
+    assert "d beats c; c beats b and a (Friedman p = " in verdict.sentence
+
+
+def test_the_verdict_gives_friedmans_result_though_no_pair_passes():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(10, 10)) + np.arange(10) / 6).add_prefix("o")
+    verdict, expected = judge(table), stats.friedmanchisquare(*table.to_numpy().T).pvalue
+    assert expected < 0.05 and not verdict.pairs["significant"].any()
+    assert f"the optimizers differ (Friedman p = {expected:.2g})" in verdict.sentence
+    assert "Friedman p = " in judge(table[:3]).sentence

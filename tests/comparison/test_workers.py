@@ -8,12 +8,16 @@ import threading
 import time
 from contextlib import contextmanager
 
+import optuna
 import psutil
 import pytest
 from distributed import Client
+from sklearn.ensemble import IsolationForest
 
 from svdd_opt.comparison import compare, reproduce_comparison, running
-from svdd_opt.search import Float, Study, connect
+from svdd_opt.data import make_banana
+from svdd_opt.search import Float, Int, Study, connect, optuna_sampler
+from svdd_opt.search.optimizers import optimizer_names
 
 EXPERIMENT = {"datasets": ["banana", "breast_cancer"], "budget": 25, "seeds": 2}
 
@@ -75,12 +79,13 @@ def test_a_separate_cluster_that_loses_a_worker_gives_the_same_trials(expected, 
 def test_one_study_spreads_its_batches_and_everything_listens_on_loopback(tmp_path):
     def objective(params):
         (tmp_path / str(os.getpid())).touch()
-        time.sleep(0.02)
+        time.sleep(0.005)
         return params["x"] ** 2
 
     space = {"x": Float(-1, 1)}
+    optimizers = [*optimizer_names(), optuna_sampler(lambda seed: optuna.samplers.RandomSampler(seed))]
     with connect(workers=2) as client:
-        spread = {name: Study(objective, space, name).run(30, client=client).trials for name in ("pso", "ga", "random")}
+        spread = {name: Study(objective, space, name).run(30, client=client).trials for name in optimizers}
         spread_tpe = Study(objective, space, "tpe", batch_size=4).run(20, client=client).trials
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         hosts = {
@@ -89,3 +94,19 @@ def test_one_study_spreads_its_batches_and_everything_listens_on_loopback(tmp_pa
     assert hosts == {"127.0.0.1"} and len(list(tmp_path.iterdir())) == 2
     assert spread == {name: Study(objective, space, name).run(30).trials for name in spread}
     assert spread_tpe == Study(objective, space, "tpe", batch_size=4).run(20).trials
+
+
+def test_own_parts_run_on_workers_and_share_their_journals_with_a_local_run(tmp_path):
+    def sweep(space, evaluate, seed):
+        evaluate([space.decode([step / evaluate.budget]) for step in range(evaluate.budget - 1)])
+
+    own = {
+        "optimizers": {"sweep": sweep},
+        "models": {"forest": (IsolationForest(), {"n_estimators": Int(2, 9)})},
+        "datasets": {"arrays": make_banana(60, 30)},
+        "metrics": {"gap": lambda truth, scores: scores[truth == 1].mean() - scores[truth == 0].mean()},
+    }
+    experiment = {"budget": 4, "seeds": 1, "models": [], "optimizers": ["de"], "objective": {"metric": "gap"}}
+    spread = outcome(compare(experiment, tmp_path, workers=1, **own))
+    assert spread == outcome(compare(experiment, **own)) == outcome(compare(experiment, tmp_path, **own))
+    assert reproduce_comparison(tmp_path, workers=1, **own) == 7
