@@ -157,7 +157,7 @@ def _strips(ax: Axes, groups: dict[str, pd.Series], each: str) -> None:
     """A row of points for each group, with its mean."""
     for number, values in enumerate(groups.values()):
         heights = number + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
-        ax.scatter(values, heights, **style.NORMAL | {"s": 16}, alpha=0.6, label=None if number else each)
+        ax.scatter(values, heights, **style.NORMAL, alpha=0.6, label=None if number else each)
     means = [values.mean() for values in groups.values()]
     ax.scatter(means, range(len(groups)), color=style.VERMILION, marker="D", s=30, label="mean", zorder=3)
     _label_rows(ax, list(groups))
