@@ -22,8 +22,8 @@ from svdd_opt.comparison.scores import COLUMNS, Scores, final_scores
 from svdd_opt.comparison.tasks import UNTUNED, Job, jobs, scored_jobs, tasks
 from svdd_opt.files import StrPath, own_folder, write_text
 from svdd_opt.search import FolderStore, MemoryStore, Study, Trial, cluster
-from svdd_opt.search.fingerprint import Reach
 from svdd_opt.search.journal import FILE_NAME, Record, Settings, open_journal
+from svdd_opt.search.reach import Reach
 from svdd_opt.search.study import check_budget
 
 if TYPE_CHECKING:

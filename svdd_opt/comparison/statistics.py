@@ -35,7 +35,7 @@ class Verdict:
         if self.pairs.empty:
             return f"With one {self.subject} there is nothing to compare."
         scope = f"{self.score} score over {self.count} {self.unit}"
-        friedman = "Friedman's test needs three" if self.friedman_p is None else f"Friedman p = {self.friedman_p:.2g}"
+        friedman = "too few for Friedman's test" if self.friedman_p is None else f"Friedman p = {self.friedman_p:.2g}"
         beaten: dict[str, list[str]] = {}
         for pair in self.pairs[self.pairs["significant"]].itertuples():
             winner, loser = (pair.first, pair.second) if pair.first_leads else (pair.second, pair.first)

@@ -64,6 +64,7 @@ def _mean_curve(curves: Curves, values: np.ndarray, ylabel: str, ax: Axes | None
     blocks = np.array([values[tasks.index].mean(axis=0) for _, tasks in curves.tasks.groupby(unit)])
     ax, mean, count = style.axes(ax), blocks.mean(axis=0), len(curves.optimizers)
     ax.set(xlabel="Objective calls" if x is None else "Seconds", ylabel=ylabel, xscale="linear" if x is None else "log")
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
     x = np.arange(1, values.shape[2] + 1) if x is None else x
     # Resampling keeps the band within the values' own range, which a t interval on a few data sets would leave.
     draws = np.random.default_rng(0).multinomial(len(blocks), np.full(len(blocks), 1 / len(blocks)), 1000) / len(blocks)
@@ -76,7 +77,12 @@ def _mean_curve(curves: Curves, values: np.ndarray, ylabel: str, ax: Axes | None
             ax.fill_between(x[shown], low, high, color=look["color"], alpha=0.12, linewidth=0)
     band = "; band: 95% bootstrap interval" if count <= _MOST_BANDS else ""
     ax.set_title(f"Mean over {len(blocks)} {'data sets' if unit == 'dataset' else 'seeds'}{band}", fontsize="medium")
-    _legend(ax)
+    if count <= _MOST_BANDS:
+        _legend(ax)
+    else:  # beside the lines, in the order in which they end
+        lines = [ax.lines[number - count] for number in np.argsort(-mean[:, -1], kind="stable")]
+        names = [style.text(line.get_label(), 24) for line in lines]
+        ax.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     return ax
 
 
@@ -88,7 +94,7 @@ def plot_regret(results: Results, by: str = "calls", *, ax: Axes | None = None) 
     )
     ax, mean = _mean_curve(curves, regret, "Normalised regret", ax, x), regret.mean(axis=0)
     if (mean > 0).any():
-        ax.set(yscale="log", ylim=(max(mean[mean > 0].min() / 2, 1e-4), 1.1))
+        ax.set(yscale="log", ylim=(max(mean[mean > 0].min() / 1.4, 1e-4), 1.1))
     return ax
 
 
@@ -99,9 +105,19 @@ def plot_targets(results: Results, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_ranks(results: Results, *, ax: Axes | None = None) -> Axes:
-    """The mean rank by best loss so far, against the calls."""
+    """The mean rank by best loss so far, against the calls; in shades for many optimizers, whose lines would tangle."""
     curves = Curves.of(results)
-    return _mean_curve(curves, curves.ranks(), "Rank (1 is best)", ax)
+    if len(curves.optimizers) <= _MOST_BANDS:
+        return _mean_curve(curves, curves.ranks(), "Rank (1 is best)", ax)
+    ax, ranks = style.axes(ax), curves.ranks().mean(axis=0)
+    order = np.argsort(ranks[:, -1], kind="stable")
+    extent = 0.5, ranks.shape[1] + 0.5, len(order) - 0.5, -0.5
+    shades = ax.imshow(ranks[order], cmap=style.SHADES, aspect="auto", extent=extent, interpolation="nearest")
+    ax.figure.colorbar(shades, ax=ax, label="Mean rank (1 is best)").ax.invert_yaxis()
+    ax.grid(False)
+    _label_rows(ax, [curves.optimizers[number] for number in order])
+    ax.set_xlabel("Objective calls")
+    return ax
 
 
 def _label_rows(ax: Axes, names: list[str]) -> None:
@@ -120,7 +136,7 @@ def plot_critical_difference(
     verdict, ax = results.verdict(score, of), style.axes(ax)
     names, ranks = list(verdict.mean_ranks.index), verdict.mean_ranks
     differing = verdict.pairs[verdict.pairs["significant"]]
-    if verdict.focus is None and len(names) > 1:
+    if verdict.focus is None and ranks.nunique() > 1:
         from scikit_posthocs import critical_difference_diagram
 
         p_values = pd.DataFrame(1.0, index=names, columns=names)
@@ -147,6 +163,7 @@ def plot_critical_difference(
             look.update(s=45, color=style.GREY if kind == 2 else look["color"])
             ax.scatter(ranks[kinds == kind], np.flatnonzero(kinds == kind), **look, label=words, zorder=3)
         ax.axvline(ranks[focus], **style.LIMIT)
+        ax.set_xlim(0.8, len(names) + 0.2)
         _label_rows(ax, names)
         style.legend_below(ax)
     ax.set_title(f"Mean rank by {style.text(verdict.score)} score (1 is best)", fontsize="medium")

@@ -23,6 +23,7 @@ from svdd_opt.reporting.page import Section, latex_table, write_page
 
 Tables = dict[str, pd.DataFrame]
 _MAX_PANELS = 36
+_MOST_OPEN_PAIRS = 12
 
 
 def _some(tables: Tables, *names: str) -> Tables:
@@ -52,7 +53,9 @@ def _convergence(results: Results) -> Figure:
     columns = (
         2 if len(problems) == 4 or (crowded and len(problems) <= 8) else 4 if len(problems) > 9 and not crowded else 3
     )
-    picture, axes = _panels(len(problems), columns, (3.8, 3.0) if crowded or len(problems) == 1 else (3.0, 2.3))
+    picture, axes = _panels(
+        len(problems), columns, (10 / max(columns, 2), 3.0) if crowded or len(problems) == 1 else (3.0, 2.3)
+    )
     for ax, problem in zip(axes, problems, strict=True):
         plots.draw_best_losses(results, curves, *problem, ax)
     picture.supxlabel(
@@ -87,8 +90,10 @@ def _tests(results: Results, tables: Tables, title: str, score: str, of: str) ->
         figures[f"critical_difference_{prefix}"] = _single(
             draw, _rows_high(count) if verdict.focus else 1.6 + 0.2 * count
         )
-        if verdict.focus is None:
+        if verdict.focus is None and verdict.mean_ranks.nunique() > 1:
             paragraphs.append(f"A bar joins {of}s that do not differ significantly.")
+    if len(verdict.pairs) > _MOST_OPEN_PAIRS:
+        tables[f"{prefix}_pairs"].attrs["folded"] = f"Show the tests of all {len(verdict.pairs)} pairs"
     if f"{prefix}_focus" in tables:
         paragraphs.append(
             f"The last table counts the wins / ties / losses of {verdict.focus}: over the seeds of each data set, "
@@ -137,7 +142,7 @@ def _outcomes(results: Results, tables: Tables) -> list[Section]:
 
 
 def _progress(results: Results, tables: Tables) -> list[Section]:
-    height = style.SIZE[1] + 0.1 * max(len(results.optimizers) - 4, 0)
+    height = max(style.SIZE[1], _rows_high(len(results.optimizers)))
     matching = _some(tables, "calls_to_match_random")
     return [
         Section("Convergence", figures={"convergence": _convergence(results)}),
@@ -188,7 +193,7 @@ def _bookkeeping(results: Results, tables: Tables) -> list[Section]:
         ),
         Section("Failures and overhead", calls, tables=_some(tables, "costs", "failures")),
         *(
-            Section(f"The optimizer {name}", code=text, code_title="Show its source")
+            Section(f"Your optimizer {name!r}", code=text, code_title="Show its source")
             for name, text in results.sources.items()
         ),
         Section("Settings and versions", [design], tables=_some(tables, "versions"), code=settings),

@@ -5,18 +5,20 @@ import hashlib
 import inspect
 import math
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache, partial
 from importlib import metadata
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
 from svdd_opt import __version__
 from svdd_opt.search import functions
+from svdd_opt.search.labels import Json, array_hash, describes_itself, is_array, is_estimator, label, name_of
+from svdd_opt.search.reach import Reach
 
-Json = Any  # what the json module reads and writes
+__all__ = ["Json", "Parameters", "array_hash", "describe", "first_difference", "library_versions", "names_only"]
 
 _LIBRARIES = (
     "numpy",
@@ -34,13 +36,6 @@ _LIBRARIES = (
 # Parameters of an estimator that decide its speed, its memory or its printing, and no loss.
 _INCIDENTAL = {"cache_size", "memory", "n_jobs", "verbose", "transform_input"}
 _UNDER_WAY: ContextVar[tuple[int, ...]] = ContextVar("described", default=())
-
-
-@runtime_checkable
-class Describes(Protocol):
-    """An object that says itself what about it decides the trials. A journal binds that, and not its code."""
-
-    def describe(self) -> Json: ...
 
 
 class Parameters(dict[str, Json]):
@@ -63,126 +58,21 @@ def library_versions() -> dict[str, str]:
     return {"svdd_opt": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
 
 
-def array_hash(*arrays: object) -> str:
-    """A hash of the shapes and values. Numbers count as float64, so their storage type does not matter."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        if hasattr(array, "tocsr"):
-            matrix = array.tocsr()
-            digest.update(array_hash(matrix.data, matrix.indices, matrix.indptr).encode())
-            continue
-        values = np.asarray(array)
-        digest.update(repr(values.shape).encode())
-        numeric = values.dtype.kind in "biuf"
-        digest.update(np.ascontiguousarray(values, "<f8").data if numeric else repr(values.tolist()).encode())
-    return digest.hexdigest()
-
-
-def _is_array(value: object) -> bool:
-    return not isinstance(value, type) and (hasattr(value, "__array__") or hasattr(value, "tocsr"))
-
-
-def _is_estimator(value: object) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
-
-
-def _describes_itself(value: object) -> bool:
-    return isinstance(value, Describes) and not isinstance(value, type) and not _is_array(value)
-
-
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
-class Reach:
-    """The user's functions that an object leads to, and the values that they read but do not change."""
-
-    def __init__(self, root: object) -> None:
-        self.functions: list[Any] = []
-        self.values: list[tuple[str, object]] = []
-        self._seen: dict[int, object] = {}
-        self._changed: set[str] = set()
-        self._visit("", root)
-
-    def _visit(self, name: str, value: Any) -> None:
-        if value is None or isinstance(value, str | bytes | int | float | np.generic) or _is_array(value):
-            self.values.append((name, value))
-            return
-        if id(value) in self._seen:
-            return
-        self._seen[id(value)] = value
-        if _describes_itself(value):
-            self.values.append((name, value.describe()))
-        elif inspect.isfunction(value) and functions.is_users(value):
-            self._add([value])
-        elif inspect.ismethod(value):
-            self._visit_all([(name, value.__self__), (name, value.__func__)])
-        elif isinstance(value, partial):
-            self._visit_all([(name, value.func), (name, value.args), *value.keywords.items()])
-        elif isinstance(value, Mapping):
-            self._visit_all((f"{name}[{label(key)!r}]", item) for key, item in value.items())
-        elif isinstance(value, list | tuple | set | frozenset):
-            items = value if isinstance(value, list | tuple) else sorted(value, key=repr)
-            self._visit_all((f"{name}[{number}]", item) for number, item in enumerate(items))
-        elif isinstance(value, type):
-            self._visit_class(name, value)
-        else:
-            self._visit_object(name, value)
-
-    def _visit_class(self, name: str, kind: type) -> None:
-        self.values.append((name, kind.__qualname__))
-        if methods := functions.users_methods(kind):
-            self._add(methods)
-            self._visit_all((key, item) for key, item in vars(kind).items() if not key.startswith("_"))
-
-    def _visit_object(self, name: str, value: Any) -> None:
-        members = dict(getattr(value, "__dict__", {}))
-        self._visit(name, type(value))
-        if _is_estimator(value):
-            self.values.append((name, value))
-        elif functions.users_methods(type(value)) or dataclasses.is_dataclass(value):
-            self._visit_all(members.items())
-        elif callable(value):  # a library's wrapper, such as a scorer or a cache, may hold a user's function
-            self.values.append((name, label(value)))
-            self._visit_all(
-                (key, item) for key, item in members.items() if inspect.isfunction(item) and functions.is_users(item)
-            )
-
-    def _add(self, found: list[Any]) -> None:
-        fresh = [function for function in found if function not in self.functions]
-        self.functions += fresh
-        for function in fresh:
-            self._changed |= (
-                set() if function.__name__ in ("__init__", "__post_init__") else functions.changed_names(function)
-            )
-        for function in fresh:
-            self._visit_all(functions.outside_values(function).items())
-
-    def _visit_all(self, members: Iterable[tuple[str, object]]) -> None:
-        # Functions first: they tell which of the other names are state.
-        for name, member in sorted(members, key=lambda pair: not inspect.isfunction(pair[1])):
-            if name not in self._changed or inspect.isfunction(member):
-                self._visit(name, member)
-
-    def describe(self) -> dict[str, Json]:
-        trees = [functions.definition(function) for function in self.functions]
-        return {
-            "python": platform.python_version(),
-            "bytecode": _digest([functions.bytecode(function.__code__) for function in self.functions]),
-            "source": _digest([functions.syntax(tree[0]) for tree in trees if tree]) if all(trees) else None,
-            "values": _digest([(name, _without_releases(describe(value))) for name, value in self.values]),
-        }
-
-    def source(self) -> str:
-        """The functions as text, after the numbers that they take from outside."""
-        numbers = {f"{name} = {value!r}": 0 for name, value in self.values if name and isinstance(value, int | float)}
-        texts = [
-            found[1]
-            if (found := functions.definition(function))
-            else f"# Python has no source for {function.__name__}."
-            for function in self.functions
-        ]
-        return "\n\n".join(filter(None, ["\n".join(f"# {line}" for line in numbers), *texts])) + "\n"
+def _code(reach: Reach) -> dict[str, Json]:
+    trees = [functions.definition(function) for function in reach.functions]
+    values: dict[str, list[Json]] = {}
+    for name, value in reach.values:
+        values.setdefault(name.partition("[")[0], []).append([name, _without_releases(describe(value))])
+    return {
+        "python": platform.python_version(),
+        "bytecode": _digest([functions.bytecode(function.__code__) for function in reach.functions]),
+        "source": _digest([functions.syntax(tree[0]) for tree in trees if tree]) if all(trees) else None,
+        "values": {name: _digest(parts) for name, parts in values.items()},
+    }
 
 
 def _without_releases(description: Json) -> Json:
@@ -211,9 +101,9 @@ def describe(value: Any) -> Json:
         or (isinstance(value, float) and math.isfinite(value))
     ):
         return value
-    if _is_array(value):
+    if is_array(value):
         return array_hash(value)
-    if _describes_itself(value):
+    if describes_itself(value):
         return value.describe()
     if isinstance(value, Mapping):
         return {str(key): describe(item) for key, item in value.items()}
@@ -221,8 +111,8 @@ def describe(value: Any) -> Json:
         return [describe(item) for item in value]
     if isinstance(value, partial):
         return {"function": describe(value.func), "arguments": describe([*value.args, value.keywords])}
-    named: Json = _name(value)
-    if _is_estimator(value):
+    named: Json = name_of(value)
+    if is_estimator(value):
         params = {key: item for key, item in value.get_params(deep=False).items() if key not in _INCIDENTAL}
         named = Parameters.of(type(value), params)
         named["class"] = type(value).__qualname__
@@ -233,16 +123,10 @@ def describe(value: Any) -> Json:
         return named
     token = _UNDER_WAY.set((*_UNDER_WAY.get(), id(value)))
     try:
-        reach = Reach(type(value) if _is_estimator(value) else value)
-        return {"name": named, "code": reach.describe()} if reach.functions else named
+        reach = Reach(type(value) if is_estimator(value) else value)
+        return {"name": named, "code": _code(reach)} if reach.functions else named
     finally:
         _UNDER_WAY.reset(token)
-
-
-def _name(value: object) -> str:
-    if hasattr(value, "__qualname__"):
-        return str(value.__qualname__)
-    return type(value).__qualname__ if " at 0x" in repr(value) else repr(value)
 
 
 def names_only(description: Json) -> Json:
@@ -258,41 +142,16 @@ def names_only(description: Json) -> Json:
     return plain if isinstance(description, Parameters) else dict(plain)
 
 
-def label(value: Any) -> Json:
-    """A JSON number, string, boolean or null that names a value."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    if hasattr(value, "get_params") or isinstance(value, list | tuple | Mapping) or dataclasses.is_dataclass(value):
-        text = " ".join(repr(value).split())
-        return text if " at 0x" not in text else str(_named_parts(value))
-    parts = _named_parts(value)
-    return str(parts) if isinstance(parts, list | dict) else parts
-
-
-def _named_parts(value: Any) -> Json:
-    """The structure of a value whose repr holds an address. Journals name choices by it, so it must never change."""
-    if isinstance(value, Mapping):
-        return {str(key): _named_parts(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_named_parts(item) for item in value]
-    if isinstance(value, partial):
-        return {"function": _name(value.func), "arguments": _named_parts([*value.args, value.keywords])}
-    if _is_estimator(value):
-        return {"class": type(value).__qualname__, **_named_parts(value.get_params(deep=False))}
-    if isinstance(value, np.generic | str | int | float | None) or _is_array(value) or _describes_itself(value):
-        return describe(value)
-    return _name(value)
-
-
 def _code_difference(stored: dict[str, Json], now: dict[str, Json], place: str) -> str | None:
     # Bytecode is what ran, even if the file has changed since its import. Source bridges Python releases.
     comparable = stored["python"] == now["python"] or not (stored["source"] and now["source"])
     if stored["bytecode"] != now["bytecode"] and (comparable or stored["source"] != now["source"]):
         release = "" if stored["python"] == now["python"] else f" (it ran on Python {stored['python']})"
         return f"the code of {place} has been edited{release}"
-    return f"a value that the code of {place} reads has changed" if stored["values"] != now["values"] else None
+    for name in stored["values"] | now["values"]:
+        if stored["values"].get(name) != now["values"].get(name):
+            return f"{name or 'a value'}, which the code of {place} reads, has changed"
+    return None
 
 
 def first_difference(

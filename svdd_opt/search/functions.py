@@ -42,14 +42,18 @@ def is_users(function: FunctionType) -> bool:
     return not _is_library_file(function.__code__.co_filename)
 
 
+def is_users_class(kind: type) -> bool:
+    module = sys.modules.get(kind.__module__)
+    home = getattr(module, "__file__", None)
+    return kind.__module__ not in sys.builtin_module_names and (home is None or not _is_library_file(home))
+
+
 def users_methods(kind: type) -> list[FunctionType]:
     """The methods that a user wrote for this class and its bases. Not those that a dataclass generates."""
     methods = []
-    for base in kind.__mro__:
-        home = getattr(sys.modules.get(base.__module__), "__file__", None)
-        if home is None or not _is_library_file(home):
-            members = [getattr(item, "fget", getattr(item, "__func__", item)) for item in vars(base).values()]
-            methods += [item for item in members if isinstance(item, FunctionType) and is_users(item)]
+    for base in filter(is_users_class, kind.__mro__):
+        members = [getattr(item, "fget", getattr(item, "__func__", item)) for item in vars(base).values()]
+        methods += [item for item in members if isinstance(item, FunctionType) and is_users(item)]
     return [method for method in methods if not method.__code__.co_qualname.startswith("__create_fn__")]
 
 
@@ -143,6 +147,10 @@ def changed_names(function: FunctionType) -> set[str]:
     return names
 
 
+def read_attributes(function: FunctionType) -> set[str]:
+    return {item.argval for item in _all_instructions(function.__code__) if item.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+
+
 def outside_values(function: FunctionType) -> dict[str, object]:
     """What it takes from outside its body: defaults, enclosing variables, globals, and members of a user's modules."""
     code = function.__code__
@@ -154,7 +162,7 @@ def outside_values(function: FunctionType) -> dict[str, object]:
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
             values[name] = cell.cell_contents
-    attributes = {item.argval for item in instructions if item.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    attributes = read_attributes(function)
     for name, value in list(values.items()):
         if isinstance(value, type(sys)):
             del values[name]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svdd_opt.checks import check_choice, check_count, check_number
-from svdd_opt.search.fingerprint import label
+from svdd_opt.search.labels import label
 
 Params = dict[str, Any]
 Condition = Mapping[str, Any] | None

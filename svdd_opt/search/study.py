@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 from svdd_opt.checks import check_count, check_number
 from svdd_opt.files import StrPath
 from svdd_opt.search import cluster
-from svdd_opt.search.fingerprint import Json, Parameters, Reach, describe
+from svdd_opt.search.fingerprint import Json, Parameters, describe
 from svdd_opt.search.journal import Mismatch, Record, Settings, Trial, check_settings
 from svdd_opt.search.optimizers import Optimizer, find_optimizer, full_options
+from svdd_opt.search.reach import Reach
 from svdd_opt.search.replay import Evaluate, Objective, Outcome, Stop, call_objective, point
 from svdd_opt.search.space import Choice, Float, Params, SearchSpace, SpaceLike
 from svdd_opt.search.stores import FolderStore, MemoryStore, Store

@@ -2,6 +2,8 @@
 
 import json
 import runpy
+from argparse import Namespace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -82,11 +84,11 @@ def on_another_python(folder):
         ("self.factor * value", "self.factor / value", "code of objective has been edited"),
         ("keepdims=True", "initial=True", "code of objective has been edited"),
         ("[0.25]", "[0.35]", "code of optimizer has been edited"),
-        ("TARGET = 0.5", "TARGET = 0.6", "value that the code of objective reads"),
-        ('"power": 2', '"power": 4', "value that"),
-        ("arange(3)", "arange(4)", "value that"),
-        ("Scaled(3)", "Scaled(4)", "value that"),
-        ("floor=0.0", "floor=1.0", "value that|edited"),
+        ("TARGET = 0.5", "TARGET = 0.6", "TARGET, which the code of objective reads, has changed"),
+        ('"power": 2', '"power": 4', "CONFIG, which"),
+        ("arange(3)", "arange(4)", "ROWS, which"),
+        ("Scaled(3)", "Scaled(4)", "factor, which"),
+        ("floor=0.0", "floor=1.0", "floor, which|edited"),
     ],
 )
 def test_an_edit_is_noticed(old, new, message, move, tmp_path):
@@ -109,7 +111,7 @@ def test_comments_layout_and_counters_bind_nothing(move, tmp_path):
 
 def test_the_source_has_one_hash_under_every_python(tmp_path):
     code = study_of(PROGRAM, tmp_path).settings["objective"]["code"]
-    assert (code["source"], code["values"]) == ("c09fdfdecf3830a3", "c71cb7726147bc37")
+    assert code["source"] == "c09fdfdecf3830a3"
 
 
 def test_code_that_was_edited_after_its_import_is_bound_as_it_ran(tmp_path):
@@ -187,3 +189,20 @@ def test_an_object_that_describes_itself_is_bound_by_that_alone(tmp_path):
 def test_code_that_leads_back_to_itself(tmp_path):
     objective = ModelObjective(SVDD(), X, Y, lambda truth, scores: len(objective.splits) / 10)
     assert Study(objective, SPACE, "random", path=tmp_path).run(1).best.loss == 0.5
+
+
+@dataclass
+class Settings:
+    shift: float
+    trials: int
+
+
+@pytest.mark.parametrize("settings", [Namespace, Settings, lambda **given: type("Mine", (), given)])
+def test_of_a_settings_object_only_what_the_code_reads_is_bound(settings, tmp_path):
+    def run(given):
+        return Study(lambda params: given.shift, SPACE, "random", path=tmp_path).run(given.trials)
+
+    run(settings(shift=1, trials=1))
+    run(settings(shift=1, trials=2))
+    with pytest.raises(Mismatch, match="shift, which"):
+        run(settings(shift=2, trials=2))
