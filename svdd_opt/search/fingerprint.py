@@ -88,7 +88,8 @@ def _without_releases(description: Json) -> Json:
 
 
 def _is_code(description: Json) -> bool:
-    return isinstance(description, dict) and description.keys() == {"python", "bytecode", "source", "values"}
+    parts = description if isinstance(description, dict) else {}
+    return parts.keys() == {"python", "bytecode", "source", "values"} and isinstance(parts["values"], dict)
 
 
 def describe(value: Any) -> Json:
