@@ -1,28 +1,22 @@
 """From a fitted model and labelled rows to the value of a metric."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from svdd_opt.models.detectors import FollowsPyOD, Ranks, decisions, through_steps
+from svdd_opt.models.svdd import SVDD
+from svdd_opt.tuning.conventions import version_1_scores
 from svdd_opt.tuning.fitting import Rows
 from svdd_opt.tuning.metrics import Metric
-
-
-@runtime_checkable
-class MeasuresDistance(Protocol):
-    offset_: float
-
-    def squared_distance(self, X: Rows) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class Scoring:
     metric: Metric
     classes: np.ndarray | None  # None for a detector
-    ranked_by_distance: bool = False  # as 0.1.0's SVDD did, under which far rows tie
+    ranked_by_distance: bool | None = None  # set only for a journal of 0.1.0, which had two kinds of SVDD
 
     def output(self, model: BaseEstimator, X: Rows, pooled: bool = False) -> np.ndarray:
         """What the metric needs. For a detector, 1 means anomaly and a higher score is more anomalous.
@@ -42,8 +36,8 @@ class Scoring:
         if self.metric.needs == "predictions":
             alarms = detector.predict(X) == (1 if isinstance(detector, FollowsPyOD) else -1)
             return alarms.astype(int)
-        if self.ranked_by_distance and isinstance(detector, MeasuresDistance):
-            return detector.squared_distance(X) + detector.offset_
+        if self.ranked_by_distance is not None and isinstance(detector, SVDD):
+            return version_1_scores(detector, X, self.ranked_by_distance)
         if issubclass(type(detector), Ranks) and not (pooled or self.metric.custom):
             return -detector.rank_scores(X)
         return -decisions(detector, X)

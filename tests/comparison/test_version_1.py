@@ -9,6 +9,9 @@ import pytest
 
 from svdd_opt import SVDD, with_preprocessing
 from svdd_opt.comparison import compare, load_results, reproduce_comparison
+from svdd_opt.comparison.own import Own
+from svdd_opt.comparison.plan import Plan
+from svdd_opt.comparison.tasks import Task
 from svdd_opt.data import make_banana
 from svdd_opt.search import Float, Mismatch, Study
 from svdd_opt.search.journal import read_study
@@ -74,3 +77,11 @@ def test_the_data_are_found_where_the_folder_was_made(stored, tmp_path):
 def test_a_label_free_comparison_redraws_and_names_its_release(stored, cli):
     assert cli("report", stored / "label_free").status == 0
     assert "svdd_opt 0.1.0 made this" in cli("reproduce", stored / "label_free").err
+
+
+def test_a_tie_that_only_rounding_made_is_kept(real_data):
+    real_data("adbench/breastw.npz")
+    own = Own()
+    plan = Plan(own.added_to({"datasets": ["breastw"]}), own, began_in_version_1=True)
+    params = {"gamma": 65.02734763285686, "nu": 0.6643605836324575, "scaling": "none"}
+    assert plan.problem(Task("breastw", "svdd", 9)).objective(params) == pytest.approx(0.009285864822879297, abs=1e-12)

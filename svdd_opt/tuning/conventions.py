@@ -1,0 +1,17 @@
+"""SVDD's anomaly scores as 0.1.0 computed them, to the bit: a journal of that release goes on with its own ties."""
+
+import math
+
+import numpy as np
+
+from svdd_opt.models.svdd import SVDD
+from svdd_opt.solvers.gram import BuiltInGram
+
+
+def version_1_scores(model: SVDD, X: np.ndarray, ranked_by_distance: bool) -> np.ndarray:
+    decays = bool(model.terms_) and BuiltInGram(model.terms_).decays
+    if ranked_by_distance or not decays or model.dual_coef_.min() <= 0:
+        return model.squared_distance(X) + model.offset_
+    # Measuring from the boundary changes no order, but its rounding can make two rows tie.
+    constant = model.center_norm_ + sum(term.weight for term in model.terms_)
+    return math.log(max((model.offset_ + constant) / 2, 1e-300)) - model.rank_scores(X)
