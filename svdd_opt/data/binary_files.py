@@ -1,33 +1,42 @@
 """Workbooks, NumPy and MATLAB arrays, and Parquet."""
 
+import datetime
 import math
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from svdd_opt.checks import check_choice, listed
-from svdd_opt.data.labels import plain
-from svdd_opt.data.layout import find_layout
-from svdd_opt.data.numbers import is_number
+from svdd_opt.data.body import grid_source
+from svdd_opt.data.cells import is_number, plain
+from svdd_opt.data.layout import HEAD_ROWS, find_layout
 from svdd_opt.data.source import (
     PART_CELLS,
+    Expected,
+    Part,
     ReadOptions,
     Source,
     check_cells,
     check_width,
-    grid_source,
     in_parts,
     made_up_names,
 )
-from svdd_opt.files import check_size, check_unpacked_size
+from svdd_opt.files import MAX_UNPACKED_BYTES, check_size, check_unpacked_size
 
 _LABEL_ARRAYS = ("y", "label", "labels")
 _NAME_ARRAYS = ("feature names", "columns", "names")
+
+
+def _sheet_bytes(references: list[tuple[bytes, bytes]]) -> int:
+    """The memory that a sheet takes if it reaches to all these cells, each a column's letters and a row's number."""
+    letters = max((column for column, _ in references), key=lambda column: (len(column), column), default=b"")
+    columns = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+    return 32 * columns * max((int(row) for _, row in references), default=0)
 
 
 def _check_sheet_extents(path: Path) -> None:
@@ -36,13 +45,23 @@ def _check_sheet_extents(path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
             for name in archive.namelist():
                 with archive.open(name) as member:
-                    extent = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
-                if extent:
-                    columns = sum((letter - 64) * 26**power for power, letter in enumerate(extent[1][::-1]))
-                    check_size(path, 32 * columns * int(extent[2]))
+                    declared = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+                if _sheet_bytes(declared) > MAX_UNPACKED_BYTES:  # which counts cells that have only a format
+                    filled = rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>\s*<(?!/)'
+                    check_size(path, _sheet_bytes(re.findall(filled, archive.read(name))))
 
 
-def open_workbook(path: Path, options: ReadOptions) -> Source:
+def _sheet_column(cells: np.ndarray) -> np.ndarray:
+    kinds = set(map(type, cells))
+    if kinds <= {float, int}:
+        return cells.astype(np.float64)
+    if datetime.datetime in kinds and datetime.date in kinds:  # the library hands a midnight over as a date
+        cells[:] = [datetime.datetime(*c.timetuple()[:3]) if type(c) is datetime.date else c for c in cells]
+    cells[:] = ["" if isinstance(cell, str) and cell.isspace() else cell for cell in cells]
+    return cells
+
+
+def open_workbook(path: Path, options: ReadOptions, expected: Expected | None) -> Source:
     from python_calamine import CalamineWorkbook
 
     check_unpacked_size(path)
@@ -62,26 +81,27 @@ def open_workbook(path: Path, options: ReadOptions) -> Source:
             break
     # A table need not start in column A.
     first = next((place for place in range(len(rows[0])) if any(row[place] != "" for row in rows)), 0) if rows else 0
-    head = [list(row[first:]) for row in rows[:300]]
+    head = [row[first:] for row in rows[:HEAD_ROWS]]
     layout = find_layout(head, options.header_row)
 
-    def read(_: Collection[int]) -> Iterator[pd.DataFrame]:
+    def read(_: Collection[int]) -> Iterator[Part]:
         cells = np.array(rows[layout.first_data :], dtype=object).reshape(-1, len(rows[0]))[:, first:]
-        cells[cells == ""] = np.nan
-        return in_parts(pd.DataFrame(cells).infer_objects(), layout.first_data + 1)
+        yield Part(layout.first_data + 1 + np.arange(len(cells)), [_sheet_column(column) for column in cells.T])
 
-    source = grid_source(str(path), f"sheet {sheet!r}", head, layout, read, options.decimal)
+    source = grid_source(str(path), f"sheet {sheet!r}", head, layout, read, options.decimal, ".")
     if options.sheet is None and len(sheets) > 1:
-        source.notes.append(f"Other sheets were not read: {listed(set(sheets) - {sheet})}. Choose one with --sheet.")
+        source.notes.append(
+            f"Other sheets were not read: {listed(n for n in sheets if n != sheet)}. Choose one with --sheet."
+        )
     return source
 
 
-def open_numpy(path: Path, options: ReadOptions) -> Source:
+def open_numpy(path: Path, options: ReadOptions, expected: Expected | None) -> Source:
     check_unpacked_size(path)
     try:
         content = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(content, np.ndarray):
-            return _array_source(path, "NumPy array", {"X": content}, None)
+            return _array_source(path, "NumPy array", {"X": content}, None, expected)
         with content:
             arrays = dict(content)
     except ValueError as error:
@@ -90,36 +110,59 @@ def open_numpy(path: Path, options: ReadOptions) -> Source:
         raise ValueError(
             "It is no NumPy file, or it holds Python objects, which could run code. Save plain arrays."
         ) from None
-    return _array_source(path, "NumPy archive", arrays, options.sheet)
+    if {"format", "shape", "data"} <= set(arrays):  # the parts of a sparse matrix
+        from scipy import sparse
+
+        check_cells(math.prod(arrays["shape"].tolist()))
+        matrix = sparse.load_npz(path).tocoo()  # which checks its indices
+        return _array_source(path, "SciPy sparse matrix", {"X": matrix.toarray()}, None, expected)
+    return _array_source(path, "NumPy archive", arrays, options.sheet, expected)
 
 
-def open_matlab(path: Path, options: ReadOptions) -> Source:
+def open_matlab(path: Path, options: ReadOptions, expected: Expected | None) -> Source:
     from scipy import io, sparse
 
     try:
-        check_cells(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)))
+        with suppress(TypeError):  # a MATLAB table or object has no shape to tell
+            check_cells(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)))
+        content = io.loadmat(path, simplify_cells=True)
     except NotImplementedError:
         raise ValueError(
             "MATLAB's v7.3 format cannot be read. In MATLAB, save it again with save(..., '-v7')."
         ) from None
-    arrays: dict[str, Any] = {}
-    for name, value in io.loadmat(path, simplify_cells=True).items():
-        fields = value if isinstance(value, dict) else {name: value}  # a struct counts as its fields
+    arrays: dict[str, object] = {}
+    for name, value in content.items():
+        fields = {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
         arrays |= {
-            key: item.toarray() if sparse.issparse(item) else item for key, item in fields.items() if key[0] != "_"
+            key: None if isinstance(item, io.matlab.MatlabOpaque) else item.toarray() if sparse.issparse(item) else item
+            for key, item in fields.items()
+            if key[0] != "_"
         }
-    return _array_source(path, "MATLAB file", arrays, options.sheet)
+    if arrays and all(array is None for array in arrays.values()):
+        raise ValueError("A MATLAB table or object cannot be read. Save table2array(T), or use writetable.")
+    return _array_source(path, "MATLAB file", arrays, options.sheet, expected)
 
 
-def _array_source(path: Path, form: str, found: Mapping[str, Any], wanted: str | None) -> Source:
-    """One table from named arrays: a matrix, plus every vector with a value for each of its rows."""
+def _field(name: str) -> str:
+    """A struct's field "train.X" is called X."""
+    return name.rpartition(".")[2]
+
+
+def _array_source(
+    path: Path, form: str, found: Mapping[str, object], wanted: str | None, expected: Expected | None
+) -> Source:
+    """One table from named arrays: a matrix, plus every vector beside it with a value for each of its rows."""
     arrays = {name: np.asanyarray(value) for name, value in found.items()}
     arrays = {name: array[:, 0] if array.shape[1:] == (1,) else array for name, array in arrays.items()}
+    if expected and len(expected.numbers) > 1 and all(array.ndim < 2 for array in arrays.values()):
+        # Formats that drop a dimension store one row like one column; the model knows which it needs.
+        rows = [name for name, array in arrays.items() if len(expected.numbers) == array.size and not array.dtype.names]
+        arrays |= {rows[0]: arrays[rows[0]][None]} if len(rows) == 1 else {}
     matrices = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
     vectors = {name: array for name, array in arrays.items() if array.ndim == 1 and name not in matrices}
     if wanted is not None:
-        matrices = [check_choice("array", wanted, matrices)]
-    matrices = [name for name in matrices if plain(name) == "x"] or matrices
+        matrices = [name for name in matrices if _field(name) == wanted] or [check_choice("array", wanted, matrices)]
+    matrices = [name for name in matrices if plain(_field(name)) == "x"] or matrices
     if len(matrices) > 1 or not (matrices or vectors):
         shapes = listed(f"{name} {array.shape}" for name, array in arrays.items())
         raise ValueError(f"Expected one array of rows by columns, found: {shapes}. Call it X, or name it with --sheet.")
@@ -127,30 +170,33 @@ def _array_source(path: Path, form: str, found: Mapping[str, Any], wanted: str |
     main = matrices[0] if matrices else max(vectors, key=lambda name: len(vectors[name]))
     if any(array.dtype.kind == "c" for array in (arrays[main], *vectors.values())):
         raise ValueError("It holds complex numbers. Save their real and imaginary parts as two columns.")
+    if form == "MATLAB file" and sum(_field(name) == _field(main) for name in arrays) > 1:  # train.X and test.X
+        vectors = {name: vector for name, vector in vectors.items() if name.split(".")[0] == main.split(".")[0]}
     used, count = {main}, len(arrays[main])
-    frame = (
-        pd.DataFrame(arrays[main], copy=False) if matrices or plain(main) == "x" else pd.DataFrame({main: arrays[main]})
-    )
+    nameless = matrices or plain(_field(main)) == "x"
+    frame = pd.DataFrame(arrays[main] if nameless else {_field(main): arrays[main]}, copy=False)
     named = not isinstance(frame.columns, pd.RangeIndex)
     names = list(frame.columns) if named else made_up_names(frame.shape[1])
     label = None
+    beside = []
     for name, vector in vectors.items():
-        if plain(name) in _NAME_ARRAYS and len(vector) == len(names):
-            names[: len(vector)], named = vector.astype(str).tolist(), True
+        if plain(_field(name)) in _NAME_ARRAYS and len(vector) == len(names):
+            names, named = [text.strip() for text in vector.astype(str).tolist()], True
         elif len(vector) == count and name != main:
-            frame[frame.shape[1]] = vector
-            label = name if plain(name) in _LABEL_ARRAYS and len(pd.unique(vector)) <= 30 else label
+            frame[frame.shape[1]] = vector.astype(str) if vector.dtype.kind == "S" else vector
+            beside.append(_field(name))
+            label = beside[-1] if plain(beside[-1]) in _LABEL_ARRAYS and len(pd.unique(vector)) <= 30 else label
         else:
             continue
         used.add(name)
-    names += [name for name in vectors if name in used and name != main and plain(name) not in _NAME_ARRAYS]
+    names += beside
     source = Source(str(path), names, lambda _: in_parts(frame), form, named, label=label)
     if unused := [name for name in arrays if name not in used]:
         source.notes.append(f"Other arrays were not read: {listed(unused)}.")
     return source
 
 
-def open_parquet(path: Path, options: ReadOptions) -> Source:
+def open_parquet(path: Path, options: ReadOptions, expected: Expected | None) -> Source:
     try:
         from pyarrow.parquet import ParquetFile
     except ImportError:
@@ -160,11 +206,15 @@ def open_parquet(path: Path, options: ReadOptions) -> Source:
         names = file.schema_arrow.names
     check_width(len(names))
 
-    def read(_: Collection[int]) -> Iterator[pd.DataFrame]:
+    def read(_: Collection[int]) -> Iterator[Part]:
         row_number = 1
         with ParquetFile(path) as file:
             for batch in file.iter_batches(max(1000, PART_CELLS // len(names))):
-                yield from in_parts(batch.to_pandas(ignore_metadata=True), row_number)
+                frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                for place, column in enumerate(batch.columns):
+                    if column.type.num_fields:  # a list or a struct is carried as text
+                        frame.isetitem(place, ["" if cell is None else str(cell) for cell in column.to_pylist()])
+                yield from in_parts(frame, row_number)
                 row_number += len(batch)
 
     return Source(str(path), [name.replace("__index_level_0__", "index") for name in names], read, "Parquet")

@@ -1,195 +1,299 @@
-"""What each column is: a reading to learn from, a label, a weight, or something to carry along."""
+"""Reading training files: one table from all of them, with a role for each column."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from svdd_opt.checks import listed
-from svdd_opt.data.labels import plain
-from svdd_opt.data.opening import open_source
-from svdd_opt.data.source import ReadOptions, Source, check_cells, made_up_names
+from svdd_opt.data.cells import Numbers, plain, read_numbers
+from svdd_opt.data.labels import read_labels
+from svdd_opt.data.layout import Kind
+from svdd_opt.data.long_format import LongFormat, find_long_format, widen
+from svdd_opt.data.missing import MissingCounts, as_categories, as_labels, blank_codes, find_codes, named_numbers
+from svdd_opt.data.opening import find_files, open_source
+from svdd_opt.data.roles import (
+    MOST_CATEGORIES,
+    Column,
+    Roles,
+    choose_time,
+    is_label_name,
+    is_machine_name,
+    judge_numbers,
+    judge_text,
+    kinds_in,
+    main_kind,
+    sentences,
+)
+from svdd_opt.data.schema import Schema
+from svdd_opt.data.source import Part, ReadOptions, Source, check_cells, joined, joined_cells, place_of
+from svdd_opt.data.table import Table
+from svdd_opt.data.times import Clock
 from svdd_opt.files import StrPath
 
-_TIME_WORDS = {"time", "timestamp", "date", "datetime", "epoch", "ts", "t", "zeit", "datum", "step", "elapsed"}
-_CALENDAR_NAMES = {"timestamp", "time stamp", "date", "datetime", "year", "month", "day", "hour", "minute", "second"}
-_COUNTER_WORDS = {"index", "idx", "unnamed", "row", "no", "nr", "number", "num", "sample", "serial", "key", "seq"}
-_LABEL_WORDS = {"label", "labels", "class", "target", "y", "anomaly", "anomalous", "abnormal", "outlier", "fault"}
-_LABEL_WORDS |= {"faulty", "failure", "attack", "defect", "truth", "normal"}
+__all__ = ["Roles", "Table", "read_table"]
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Columns that the user names. `features` are learnt from even if they look like time stamps or labels."""
-
-    label: str | None = None
-    weights: str | None = None
-    ignore: Sequence[str] = ()
-    features: Sequence[str] = ()
+class _File:
+    source: Source
+    cells: Part
+    long: LongFormat | None
 
 
-@dataclass(frozen=True)
-class Table:
-    X: pd.DataFrame  # readings; NaN where missing. The index is the file's row number.
-    labels: np.ndarray | None  # as written in the file
-    weights: np.ndarray | None
-    columns: list[str]  # all of the file's
-    label_name: str | None
-    notes: list[str]
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))) or [""]
-
-
-def _why_not_a_reading(source: Source, name: str, cells: pd.Series) -> str | None:
-    """The reason to carry a column along instead of learning from it, or None."""
-    filled = cells.dropna()
-    values, text = source.numbers(filled.iloc[:: max(1, len(filled) // 1000)])
-    if 2 * text.sum() > len(values) - np.isnan(values[~text]).sum():
-        return "text or dates"
-    values = source.numbers(cells)[0]
-    values = values[np.isfinite(values)]
-    if 2 * len(values) < len(cells):
-        return "mostly or wholly empty"
-    words, whole = _words(name), bool((values == values.round()).all())
-    with np.errstate(over="ignore"):
-        steps = np.diff(values)
-        one_way = len(steps) > 1 and steps.any() and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.97
-        usual = np.median(steps) if one_way else 0
-        even = len(steps) >= 9 and usual != 0 and (np.abs(steps - usual) <= 0.01 * abs(usual)).mean() > 0.8
-    epoch = one_way and len(steps) >= 19 and whole and values.min() > 1e9
-    if plain(name) in _CALENDAR_NAMES or (one_way and _TIME_WORDS.intersection(words)) or even or epoch:
-        return "time stamps or counters"
-    if whole and (words[-1] == "id" or (_COUNTER_WORDS.intersection(words) and len(np.unique(values)) == len(values))):
-        return "identifiers"
-    if whole and _LABEL_WORDS.intersection(words) and len(np.unique(values)) <= 30:
-        return "looks like a label; to use it, pass --label"
-    return None
-
-
-def read_whole(source: Source) -> pd.DataFrame:
-    parts, cells = [], 0
-    for part in source.parts():
-        parts.append(part)
-        check_cells(cells := cells + part.size)
-    return pd.concat(parts)
-
-
-def read_table(path: StrPath, roles: Roles | None = None, options: ReadOptions | None = None) -> Table:
-    """Read a whole file for training. `notes` says what was read and what was left out."""
-    roles = roles or Roles()
+def _read_file(path: str, roles: Roles, options: ReadOptions) -> _File:
     with open_source(path, options) as source:
-        ignored = {source.place_of(name, "--ignore") for name in roles.ignore}
-        forced = {source.place_of(name, "--feature") for name in roles.features}
-        label_name = roles.label or source.label
-        label = None if label_name is None else source.place_of(label_name, "label")
-        label = None if roles.label is None and label in ignored | forced else label
-        weight = None if roles.weights is None else source.place_of(roles.weights, "weights")
-        cells = read_whole(source)
+        cells = joined(source.read(()))
+    places = source.places()
+    kept, left_alone = (
+        [places[plain(name)] for name in names if name and plain(name) in places]
+        for names in ([roles.label, roles.weights], [*roles.ignore, *roles.features])
+    )
+    if long := find_long_format(source, cells, kept + left_alone):
+        cells = joined(widen(source, long, iter([cells]), kept))
+    return _File(source, cells, long)
 
-    readings: dict[str, np.ndarray] = {}
-    carried: dict[str, list[str]] = {}
-    for place, name in enumerate(source.names):
-        if place not in (label, weight):
-            reason = (
-                None
-                if place in forced
-                else "as asked"
-                if place in ignored
-                else _why_not_a_reading(source, name, cells[place])
-            )
-            if reason is None:
-                readings[name] = source.strict_numbers(cells[place], place)
-            else:
-                carried.setdefault(reason, []).append(name)
-    left_out = [f"Not learnt from ({reason}): {listed(names, 20)}." for reason, names in carried.items()]
-    if not readings:
+
+class _Files:
+    """The cells of several files, by column name. A file that lacks a column has empty cells there."""
+
+    def __init__(self, paths: list[str], roles: Roles, options: ReadOptions) -> None:
+        self.files: list[_File] = []
+        for path in paths:
+            self.files.append(_read_file(path, roles, options))
+            check_cells(sum(len(file.cells) * len(file.cells.columns) for file in self.files))
+        self.first = self.files[0].source
+        self._places = [file.source.places() for file in self.files]
+        spelled = {plain(name): name for file in self.files[::-1] for name in file.source.names}
+        self.names = [spelled[key] for key in dict.fromkeys(key for places in self._places for key in places)]
+        self.rows = np.concatenate([file.cells.rows for file in self.files])
+        self.file_of_row = np.repeat(np.arange(len(paths)), [len(file.cells) for file in self.files])
+        if not self.first.named and not self.first.absent_is_zero and len(set(map(len, self._places))) > 1:
+            raise ValueError(f"Files without a header need equally many columns, and {listed(paths)} differ.")
+
+    def chunks(self, name: str) -> list[np.ndarray]:
+        return [
+            file.cells.columns[places[plain(name)]]
+            if plain(name) in places
+            else np.full(len(file.cells), 0.0 if file.source.absent_is_zero else np.nan)
+            for file, places in zip(self.files, self._places, strict=True)
+        ]
+
+    def cells(self, name: str) -> np.ndarray:
+        return joined_cells(self.chunks(name)) if len(self.files) > 1 else self.chunks(name)[0]
+
+    def numbers(self, name: str) -> Numbers:
+        """Each file is read under its own decimal mark, and all in one unit."""
+        parts: list[Numbers] = []
+        units: Counter[str] = Counter()
+        missing: Counter[str] = Counter()
+        faults, start = {}, 0
+        for file, cells in zip(self.files, self.chunks(name), strict=True):
+            parts.append(read_numbers(cells, file.source.decimal, max(units, key=units.__getitem__, default=None)))
+            units, missing = units + parts[-1].units, missing + parts[-1].missing
+            faults |= {start + at: text for at, text in parts[-1].faults.items()}
+            start += len(cells)
+        return Numbers(np.concatenate([part.values for part in parts]), missing, units, faults)
+
+    def place(self, at: int) -> str:
+        return f"{self.files[self.file_of_row[at]].source.title}, row {self.rows[at]}"
+
+    def check_sound(self, name: str, numbers: Numbers) -> None:
+        for at, fault in numbers.faults.items():
+            raise ValueError(f"{self.place(at)}, column {name!r}: {fault}.")
+
+    def find(self, name: str, role: str) -> str:
+        return self.names[place_of(name, self.names, f"{role} column in {self.first.title}:")]
+
+    def absences(self, features: Sequence[str]) -> list[str]:
+        notes = []
+        for file, places in zip(self.files, self._places, strict=True):
+            lacking = [] if file.source.absent_is_zero else [name for name in features if plain(name) not in places]
+            if 2 * len(lacking) >= len(features):
+                raise ValueError(
+                    f"{file.source.title} lacks {len(lacking)} of the {len(features)} columns of readings: "
+                    f"{listed(lacking)}. Files that train together need the same column names."
+                )
+            if lacking:
+                notes.append(f"{file.source.title} lacks {', '.join(lacking)}, so those readings are missing there.")
+        return notes
+
+
+def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOptions) -> Column:
+    """The role of a column in which most cells are no numbers."""
+    if main_kind(cells) is Kind.STAMP:
+        if forced:
+            raise ValueError(f"Column {name!r} holds time stamps, which cannot be learnt from. Drop its --feature.")
+        return Column(name, "time", "time stamps")
+    if forced:
+        return Column(name, "category", "as asked")
+    if len(pd.unique(cells[:5000])) > 10 * MOST_CATEGORIES:  # which spares a look at each of a million names
+        column = judge_text(name, as_categories(cells[:5000], options.missing))
+    else:
+        column = judge_text(name, as_categories(cells, options.missing))
+    if column.role in ("text", "identifier") and 10 * (kinds := kinds_in(cells))[Kind.NUMBER] >= kinds.total():
+        return Column(name, "text", "more words than numbers; --feature takes the words as missing", doubtful=True)
+    return column
+
+
+def _read_times(files: _Files, time: list[str]) -> tuple[np.ndarray | None, Clock]:
+    clock = Clock()
+    if not time:
+        return None, clock
+    parts = []
+    for file, *columns in zip(files.files, *map(files.chunks, time), strict=True):
+        clock = Clock(clock.day_first)
+        parts.append(clock.read(columns, file.source.decimal))
+    if len({part.dtype.kind for part in parts}) > 1:  # some file has no dates
+        parts = [part if part.dtype.kind == "M" else np.full(len(part), "NaT", "M8[us]") for part in parts]
+    times = np.concatenate(parts)
+    return (None if pd.isna(times).all() else times), clock
+
+
+def _label_for_later(files: _Files, columns: list[Column], named: Sequence[str]) -> tuple[str | None, str | None]:
+    """The label column of later files and its normal label, from a label column that was named, or that looks it."""
+    labels = sorted((column for column in columns if column.role == "label"), key=lambda column: column.doubtful)
+    for column in labels:
+        if not column.doubtful or is_label_name(column.name) or plain(column.name) in ("state", "status", "condition"):
+            with suppress(ValueError):
+                return column.name, read_labels(as_labels(files.cells(column.name), named)).normal
+            return column.name, None
+    return None, None
+
+
+def _judge(
+    files: _Files, roles: Roles, options: ReadOptions
+) -> tuple[list[Column], dict[str, Numbers], dict[str, list[float]]]:
+    """Each column's role; and for the columns of numbers, their values and their codes."""
+    forced = {files.find(name, "--feature") for name in roles.features}
+    ignored = {files.find(name, "--ignore") for name in roles.ignore} - forced
+    judged = {name: Column(name, "ignored", "as asked") for name in ignored}
+    if label := roles.label or (files.first.label if files.first.label not in ignored | forced else None):
+        judged[files.find(label, "label")] = Column(files.find(label, "label"), "label", "the label")
+    if roles.weights is not None:
+        name = files.find(roles.weights, "weights")
+        judged[name] = Column(name, "weight", "the weights")
+
+    numbers: dict[str, Numbers] = {}
+    for name in (name for name in files.names if name not in judged):
+        cells = files.cells(name)
+        many_numbers = name in forced and kinds_in(cells)[Kind.NUMBER] and len(pd.unique(cells)) > MOST_CATEGORIES
+        if main_kind(cells) is not Kind.NUMBER and not many_numbers:
+            judged[name] = _judge_words(name, cells, name in forced, options)
+            continue
+        found = files.numbers(name)
+        if len(found.units) > 1 and found.faults and 2 * found.units.total() > len(cells) and name not in forced:
+            judged[name] = Column(name, "text", f"numbers in several units, such as {listed(found.units)}", True)
+        else:
+            files.check_sound(name, found)
+            found.missing += blank_codes(found.values, named_numbers(options.missing))
+            numbers[name] = found
+
+    guessing = "none" not in map(plain, options.missing)
+    codes = find_codes({name: found.values for name, found in numbers.items()}) if guessing else {}
+    for name, found in numbers.items():
+        found.missing += (coded := blank_codes(found.values, codes.get(name, [])))
+        nameless = not files.first.named or name.startswith("Unnamed: ")
+        column = judge_numbers(name, found.values, nameless, first=name == files.names[0])
+        if name in forced or (column.role == "reading" and column.doubtful and label):
+            column = Column(name, "reading", "numbers")
+        if column.role == "reading" and coded and not column.doubtful:
+            reason = f"with {' and '.join(coded)} taken as missing; --missing none keeps such values"
+            column = replace(column, reason=reason, doubtful=True)
+        judged[name] = column
+    return [judged[name] for name in files.names], numbers, codes
+
+
+def _read_weights(files: _Files, name: str) -> np.ndarray:
+    files.check_sound(name, numbers := files.numbers(name))
+    if not (valid := numbers.values >= 0).all():
+        raise ValueError(f"{files.place(int(valid.argmin()))}: a weight must be a number of at least 0.")
+    return numbers.values
+
+
+def read_table(
+    paths: StrPath | Sequence[StrPath], roles: Roles | None = None, options: ReadOptions | None = None
+) -> Table:
+    """Read whole files, or the files of a pattern, for training. `notes` says what was read and what was left out."""
+    roles, options, paths = roles or Roles(), options or ReadOptions(), find_files(paths)
+    files = _Files(paths, roles, options)
+    columns, numbers, codes = _judge(files, roles, options)
+
+    def having(role: str) -> list[str]:
+        return [column.name for column in columns if column.role == role]
+
+    features, categories = having("reading"), having("category")
+    if not features:
         raise ValueError(
-            f"{source.title} ({source.form}) has no column of readings. {' '.join(left_out)} "
+            f"{files.first.title} ({files.first.form}) has no column of readings. {' '.join(sentences(columns))} "
             "Name one with --feature, or check --separator and --header-row."
         )
-
-    notes = [f"Read {len(cells):,} rows from {source.title} ({source.form}).", *source.notes]
-    notes += [f"Learning from {len(readings):,} column(s): {listed(readings)}.", *left_out]
-    two_valued = [name for name, values in readings.items() if _is_flag(values)]
-    if two_valued and label is None:
-        notes.append(
-            f"Learnt from, though only 0/1 or 1/-1: {listed(two_valued)}. If one is a label, pass it as --label."
-        )
-    if len(readings) > len(cells):
-        notes.append("There are more columns than rows. If each row of the file is one variable, transpose it.")
-    weights = None if weight is None else source.strict_numbers(cells[weight], weight)
-    if weights is not None and not (valid := np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"{source.title}, row {cells.index[~valid][0]}: a weight must be a number of at least 0.")
-    return Table(
-        pd.DataFrame(readings, index=cells.index),
-        None if label is None else cells[label].to_numpy(),
-        weights,
-        source.names,
-        None if label is None else source.names[label],
-        notes,
-    )
-
-
-def _is_flag(values: np.ndarray) -> bool:
-    known = values[~np.isnan(values)]
-    return bool(np.isin(known, (-1, 0, 1)).all()) and len(np.unique(known)) == 2
-
-
-class Matcher:
-    """Finds a model's features among the columns of a new file: by name, or by place where either side has no names."""
-
-    def __init__(
-        self, source: Source, features: Sequence[str], trained_on: Sequence[str], constants: dict[str, float]
-    ) -> None:
-        self.source, self.features, self.trained_on = source, list(features), trained_on
-        self.fills = dict.fromkeys(features, 0.0) if source.absent_is_zero else constants
-        places = {plain(name): place for place, name in enumerate(source.names)}
-        self.places: list[int | None] = [places.get(plain(name)) for name in features]
-        model_named = not set(features) <= {"x0", *made_up_names(len(trained_on) + 1)}
-        by_name = source.absent_is_zero if not model_named else source.named
-        if not by_name and (None in self.places or not source.named):
-            self._match_by_place(trained_on)
-        absent = [name for name, place in zip(features, self.places, strict=True) if place is None]
-        lacking = [name for name in absent if name not in self.fills or len(absent) == len(features)]
-        if lacking:
-            raise ValueError(
-                f"{source.title} ({source.form}) lacks {len(lacking)} of the model's {len(features)} columns: "
-                f"{listed(lacking)}. It has: {listed(source.names)}."
-            )
-        if absent and not source.absent_is_zero:
-            source.notes.append(f"Absent, and taken to be as constant as in training: {listed(absent)}.")
-        self.others = sorted(set(range(len(source.names))).difference(self.places))
-
-    def _match_by_place(self, trained_on: Sequence[str]) -> None:
-        names = self.source.names
-        unlabelled = [place for place, name in enumerate(names) if name != self.source.label]
-        if len(unlabelled) == len(self.features):
-            self.places = list(unlabelled)
-        elif len(names) == len(trained_on):
-            self.places = [trained_on.index(name) for name in self.features]
+    readings = {name: numbers[name].values for name in features}
+    time = choose_time({name: files.cells(name) for name in having("time")})
+    times, clock = _read_times(files, time)
+    time = [] if times is None else time
+    machine = next(filter(is_machine_name, having("identifier")), None)
+    changes = np.diff(files.file_of_row) != 0
+    if machine is not None:
+        machines = pd.Series(files.cells(machine)).replace("", np.nan).ffill()
+        if 2 * machines.nunique() > len(machines):  # it numbers the rows
+            machine = None
         else:
-            self.places, self.fills = [None] * len(self.features), {}
-        if self.source.named or names[: len(self.features)] != self.features:
-            self.source.notes.append("Columns are matched by their order, since one side has no names.")
+            changes |= np.diff(pd.factorize(machines)[0]) != 0
+    label = next((column.name for column in columns if column.role == "label" and not column.doubtful), None)
+    later_label, normal_label = _label_for_later(files, columns, options.missing)
+    missing = MissingCounts()
+    for name in features:
+        missing.add(name, numbers[name].missing)
+    units = {name: numbers[name].units.most_common(1)[0][0] for name in features if numbers[name].units}
+    longs = [file.long for file in files.files if file.long]
 
-    def label_place(self, training_label: str | None) -> int | None:
-        """The column that the format or the training file makes the label, if this file has it."""
-        names = self.source.names
-        if not self.source.named and self.source.label is None:
-            return (
-                self.trained_on.index(training_label) if training_label and len(names) == len(self.trained_on) else None
-            )
-        wanted = {plain(name) for name in (training_label, self.source.label) if name}
-        # Training rows often come without labels while test rows have them.
-        found = [place for place in self.others if plain(names[place]) in (wanted or _LABEL_WORDS)]
-        return found[0] if found else None
-
-    def rows(self, part: pd.DataFrame) -> np.ndarray:
-        X = np.empty((len(part), len(self.features)))
-        for column, (name, place) in enumerate(zip(self.features, self.places, strict=True)):
-            X[:, column] = self.fills[name] if place is None else self.source.strict_numbers(part[place], place)
-        return X
+    columns.sort(key=lambda column: (not column.doubtful, column.role not in ("reading", "category")))
+    notes = [line for file in files.files for line in file.source.summary(len(file.cells))]
+    notes += [*files.absences(features), *sentences(columns), *missing.sentences()]
+    if units:
+        notes.append(f"Read without their unit: {', '.join(f'{name} ({unit})' for name, unit in units.items())}.")
+    if len(features) > len(files.rows):
+        notes.append("There are more columns than rows. If each row of the file is one variable, transpose it.")
+    return Table(
+        X=pd.DataFrame(readings, index=files.rows),
+        categories=pd.DataFrame(
+            {name: as_categories(files.cells(name), options.missing) for name in categories}, files.rows, dtype=object
+        ),
+        labels=None if label is None else as_labels(files.cells(label), options.missing),
+        weights=next((_read_weights(files, name) for name in having("weight")), None),
+        columns=files.names,
+        label_name=label,
+        notes=notes,
+        runs=np.concatenate([[0], np.cumsum(changes)]),
+        times=times,
+        time_cells=[files.cells(name) for name in time],
+        files=paths,
+        file_of_row=files.file_of_row,
+        roles=columns,
+        missing=dict(missing),
+        schema=Schema(
+            features=tuple(features),
+            columns=tuple(files.names),
+            categories=tuple(categories),
+            time=tuple(time),
+            time_form=clock.form,
+            day_first=clock.day_first,
+            machine=machine,
+            label=later_label,
+            normal_label=normal_label,
+            codes={name: codes[name] for name in features if codes.get(name)},
+            missing=tuple(map(str, options.missing)),
+            units=units,
+            constants={
+                name: float(v[0]) for name, v in readings.items() if (v[:100] == v[0]).all() and (v == v[0]).all()
+            },
+            decimal=files.first.decimal if files.first.form.startswith("text") else None,
+            long=replace(longs[0], silences={k: v for one in longs for k, v in one.silences.items()})
+            if longs
+            else None,
+        ),
+    )

@@ -1,7 +1,6 @@
 """The one place where labels become normal (+1) or anomaly (-1)."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -9,23 +8,24 @@ from typing import Any
 import numpy as np
 
 from svdd_opt.checks import listed
+from svdd_opt.data.cells import MISSING, plain
+
+__all__ = ["Labels", "plain", "read_labels", "says_normal_or_not"]
 
 _NORMAL_WORDS = {"normal", "ok", "okay", "good", "healthy", "nominal", "inlier", "pass", "passed", "benign", "no fault"}
 _ANOMALY_WORDS = {"anomaly", "anomalous", "abnormal", "outlier", "fault", "faulty", "bad", "fail", "failure", "attack"}
 _FLAGS = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y")]  # normal first: a flag marks the anomalies
-_BLANKS = {"", "nan", "none", "<na>", "na", "n/a", "?"}
-
-
-def plain(text: Any) -> str:
-    """Text without what people do not see as a difference: letter case, spacing, underscores, Unicode forms."""
-    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().replace("_", " ").split())
 
 
 def _key(label: Any) -> str:
     text = plain(label).replace("\N{MINUS SIGN}", "-").rstrip(".!\x00")
     if re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?", text):
         return f"{float(text.replace(',', '.')) + 0:.15g}"
-    return "" if text in _BLANKS else text
+    return "" if text in MISSING or plain(label) in MISSING else text
+
+
+def says_normal_or_not(label: object) -> bool:
+    return _key(label) in _NORMAL_WORDS | _ANOMALY_WORDS
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,49 @@
-"""Finding the table in the first rows of a text file or a sheet: separator, header, and where the data start."""
+"""Finding the table by its shape in the first rows of a text file or a sheet.
 
-import csv
+The last of those rows show what each column holds. The body begins with the first row of that shape, and the names
+stand in the block of rows just above it.
+"""
+
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from functools import lru_cache
 
-from svdd_opt.data.labels import plain
-from svdd_opt.data.numbers import MISSING, is_number, parse_number
+from svdd_opt.data.cells import MISSING, is_blank, is_number, is_unit, parse_number, plain, split_unit, written
+from svdd_opt.data.times import is_stamp
 
-SPACES = " "
-SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
-Grid = list[list[Any]]
-
-
-def split_lines(lines: list[str], separator: str) -> tuple[Grid, list[int]]:
-    """The rows, and the line (from 0) on which each starts; a quoted cell may span lines."""
-    if separator == SPACES:
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, starts = [], [0]
-    for row in reader:
-        rows.append(row)
-        starts.append(reader.line_num)
-    return rows, starts
+HEAD_ROWS = 1000
+Row = Sequence[object]
+_COLUMNS_SEEN = 200  # enough to tell a row's shape
+_STRAY_ROWS = 10  # a preamble may hold a few rows of numbers, but not this many
+STATISTIC = re.compile(r"((grand |sub)?totals?|sum|summe|mean|average|avg|min(imum)?|max(imum)?|std|count|range)\W*")
+_STATUS = re.compile(
+    r"\b(bad|fail(ed)?|err(or)?|timeout|invalid|no data|offline|shutdown|(over|under) ?range|configure|not connect)\b"
+)
 
 
-def find_separator(lines: list[str]) -> str:
-    """The first separator that cuts most rows into equally many cells. Commas come late: numbers hold them too."""
-    if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\r\n"), re.IGNORECASE):  # Excel's own first line
-        return hint[1]
-    data = [line for line in lines if line.strip() and not line.startswith(("#", "```"))]
-    data = data[len(data) // 3 :][-50:]
-    for separator in SEPARATOR_NAMES:
-        rows = split_lines(data, separator)[0]
-        if sum(len(row) > 1 for row in rows) <= len(rows) / 2:
-            continue
-        if separator == "\t" and all(cell.endswith(",") for cell in rows[0][:-1]):
-            continue  # a tab after each comma
-        named_pairs = not any(re.search(r"[^\W\d].*,", line) for line in lines) and "," not in lines[0]
-        if separator == "," and named_pairs and all(re.fullmatch(r"-?\d+,\d+", line.strip()) for line in data):
-            return ";"  # one named column of decimal commas
-        return separator
-    return ";"
+class Kind(Enum):
+    NOTHING, NUMBER, STAMP, WORD = range(4)
 
 
-def is_blank(cell: Any) -> bool:
-    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+@lru_cache(10_000, typed=True)
+def kind_of(cell: object) -> Kind:
+    if is_number(split_unit(cell)[0]):
+        return Kind.NUMBER
+    if is_blank(cell) or parse_number(cell) is not None:
+        return Kind.NOTHING
+    return Kind.STAMP if is_stamp(cell) else Kind.WORD
+
+
+def is_status(cell: object) -> bool:
+    """Whether a word is one that historians put in place of a reading. Only where the shape cannot tell is this asked."""
+    return bool(_STATUS.search(plain(cell)))
+
+
+def holds_values(row: Row) -> bool:
+    return any(kind_of(cell) in (Kind.NUMBER, Kind.STAMP) for cell in row)
 
 
 @dataclass(frozen=True)
@@ -54,84 +51,126 @@ class Layout:
     header: int | None  # row numbers from 0
     first_data: int
     width: int
+    kinds: list[Kind]  # of the first columns
 
 
-def _has_digit(cell: Any) -> bool:
-    return any(character.isdigit() for character in str(cell))
+def _column_kinds(rows: list[Row], width: int) -> list[Kind]:
+    kinds = []
+    for place in range(min(width, _COLUMNS_SEEN)):
+        seen = Counter(kind_of(row[place]) for row in rows if place < len(row))
+        del seen[Kind.NOTHING]
+        value = max((Kind.NUMBER, Kind.STAMP), key=seen.__getitem__)
+        # Status words may outnumber the readings for a while, and a short table's own heading is among these rows.
+        kinds.append(Kind.NOTHING if not seen else value if 4 * seen[value] >= seen.total() else Kind.WORD)
+    return kinds
 
 
-def _first_data_row(rows: Grid, filled: list[int], width: int) -> int:
-    """The first row that looks like the later ones, which are surely data."""
-    later = [rows[number] for number in filled[len(filled) // 2 :][-20:]]
-    columns = [[row[place] for row in later if place < len(row) and not is_blank(row[place])] for place in range(width)]
-    numeric = [place for place, cells in enumerate(columns) if sum(map(is_number, cells)) > len(cells) / 2]
-    if not numeric:
-        return filled[0] + 1
-    led_by_digits = sum(map(_has_digit, columns[0])) > len(columns[0]) / 2
-    for number in filled:
-        row = rows[number] + [""] * width
-        values = sum(is_number(row[place]) for place in numeric)
-        words = sum(parse_number(row[place]) is None and not is_number(row[place]) for place in numeric)
-        if not words:  # a marked missing value is data too
-            values = sum(not is_blank(row[place]) for place in numeric)
-        if not values or words > values:
-            continue
-        # Only above any header may a row with numbers be something else than data.
-        named_above = any(_could_be_header(rows[above], width) for above in filled if above < number)
-        titled = parse_number(row[0]) is None and not _has_digit(row[0]) and led_by_digits  # "Rows:,500", "time,400"
-        counting = [str(cell).removesuffix(".0") for cell in row[:width] if not is_blank(cell)]
-        if not named_above and len(counting) > 1 and counting == [str(place) for place in range(len(counting))]:
-            continue  # pandas' default column names
-        if named_above or not (titled or 2 * values < len(numeric)):
-            return number
-    return len(rows)
+def _is_caption(cell: object) -> bool:
+    """A word that could head a row or a column. Identifiers have digits, and a status word stands in for a reading."""
+    return kind_of(cell) is Kind.WORD and not re.search(r"\d", str(cell)) and not is_status(cell)
 
 
-def _distinct(row: list[Any]) -> int:
+def _is_units(row: Row) -> bool:
+    return all(is_unit(cell) or re.fullmatch(r"[(\[].*[)\]]|\W*", plain(cell)) for cell in row if not is_blank(cell))
+
+
+def is_heading(row: Row, kinds: Sequence[Kind]) -> bool:
+    """Whether a row between the names and the body describes the columns, as units and ranges do.
+
+    Any other row there is data, even if all its readings are missing.
+    """
+    cells = [(cell, kind_of(cell), column) for cell, column in zip(row, kinds, strict=False) if not is_blank(cell)]
+    words = [cell for cell, kind, column in cells if kind is Kind.WORD and column is not Kind.WORD]
+    units = sum(_is_units([word]) for word in words)
+    if any(kind is Kind.STAMP is column for _, kind, column in cells):
+        return False
+    if not words:
+        return all(cell == "-" for cell, _, _ in cells)
+    if sum(kind is Kind.NUMBER for _, kind, _ in cells) > units:  # such as "Max, 100, 16" where time stamps belong
+        first, _, column = cells[0]
+        return _is_caption(first) and (column is Kind.STAMP or (first in words and bool(STATISTIC.match(plain(first)))))
+    return units > 0 or (len(set(words)) > 1 and not any(map(is_status, words)))
+
+
+class _Shape:
+    """What the body's rows look like."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        last = rows[len(rows) // 2 :][-40:]
+        lengths: Counter[int] = Counter()
+        for row in reversed(last):
+            lengths[len(row)] += 1 + sum(kind_of(cell) is Kind.NUMBER for cell in row[:_COLUMNS_SEEN])
+        self.width = lengths.most_common(1)[0][0]
+        body = [row for row in rows[1:] or rows if len(row) == self.width]
+        body = [row for row in body if holds_values(row[:_COLUMNS_SEEN])][-40:] or body
+        self.kinds = _column_kinds(body[len(body) // 3 :], self.width)
+        self.measured = [place for place, kind in enumerate(self.kinds) if kind in (Kind.NUMBER, Kind.STAMP)]
+        self._led_by_captions = 2 * sum(_is_caption(row[0]) for row in body) > len(body)
+
+    def agreement(self, row: Row) -> tuple[int, int]:
+        """How many of the cells in columns of numbers or time stamps are of their column's kind, and how many are not."""
+        pairs = [(kind_of(row[place]), self.kinds[place]) for place in self.measured if place < len(row)]
+        same = sum(kind is column for kind, column in pairs)
+        return same, sum(kind is not Kind.NOTHING for kind, _ in pairs) - same
+
+    def is_captioned(self, row: Row) -> bool:
+        """Numbers that are not data: "Samples, 600, 600", "time, 400, 402", or pandas' own names 0, 1, 2."""
+        cells = [written(cell) for cell in row[:_COLUMNS_SEEN] if not is_blank(cell)]
+        counting = len(cells) > 1 and cells == [str(place) for place in range(len(cells))]
+        return counting or (_is_caption(row[0]) and not self._led_by_captions)
+
+    def fits(self, row: Row) -> bool:
+        same, other = self.agreement(row)
+        wide = 2 * same >= len(self.measured) or len(row) == self.width
+        return same > other and wide and not self.is_captioned(row)
+
+    def could_name(self, row: Row) -> bool:
+        if 2 * _distinct(row[: self.width]) < self.width or (self.width > 1 and not _distinct(row[1:])):
+            return False
+        same, other = self.agreement(row)
+        stamped = any(kind_of(cell) is Kind.STAMP is kind for cell, kind in zip(row, self.kinds, strict=False))
+        return not stamped and (self.is_captioned(row) or other > same or not self.measured)
+
+    def naming(self, row: Row) -> int:
+        """Names are words, and differ from each other more than units or group titles do."""
+        inside = row[: self.width]
+        words = _distinct([cell for cell in inside if not is_number(cell) and not is_status(cell)])
+        return (words + _distinct(inside) - _distinct(row[self.width :])) * (not _is_units(row))
+
+
+def _distinct(row: Row) -> int:
     return len({plain(cell) for cell in row if not is_blank(cell)} - MISSING)
 
 
-def _could_be_header(row: list[Any], width: int) -> bool:
-    return _distinct(row) > max(2, width / 2)
+def _find_header(rows: Sequence[Row], shape: _Shape, start: int) -> int | None:
+    block: list[int] = []
+    for number in reversed(range(start)):
+        if rows[number] and shape.could_name(rows[number]):
+            block.append(number)
+        elif not _distinct(rows[number][1:]) and any(shape.naming(rows[below]) > shape.width for below in block):
+            break  # a title or an empty row closes the block
+    # Two columns look like any "key, value" line above them, so there the lower row wins a tie.
+    return max(block if shape.width <= 2 else block[::-1], key=lambda number: shape.naming(rows[number]), default=None)
 
 
-def _is_units(row: list[Any]) -> bool:
-    unit = r"[(\[].*[)\]]|\W*|°\w|\w{1,3}/\w{1,3}|k?pa|m?bar|psi|rpm|k?hz|[mck]m|ms|kg|k?w|m[va]|degc|units?"
-    return all(re.fullmatch(unit, plain(cell)) for cell in row if not is_blank(cell))
-
-
-def _find_header(rows: Grid, above: list[int], width: int) -> int | None:
-    """Names differ more from each other than units or group titles do, and a title fills only its first cell."""
-    wide = [
-        number
-        for number in above
-        if 2 * _distinct(rows[number]) >= width
-        and (width == 1 or _distinct(rows[number][1:]))
-        and not str(rows[number][0]).startswith("```")
-    ]
-    names = [number for number in wide if not _is_units(rows[number])] or wide
-    return max(names, key=lambda number: (_distinct(rows[number]), number if width <= 2 else -number), default=None)
-
-
-def find_layout(rows: Grid, header_row: int | None = None) -> Layout:
+def find_layout(rows: Sequence[Row], header_row: int | None = None) -> Layout:
     """`header_row` counts from 1, and 0 says that there is none; without it the header is looked for."""
     filled = [number for number, row in enumerate(rows) if not all(map(is_blank, row))]
     if not filled:
         raise ValueError("The file is empty.")
     if header_row and header_row > len(rows):
         raise ValueError(f"Row {header_row} cannot be the header: it is past the first {len(rows)} rows.")
-    width = Counter(len(rows[number]) for number in filled[len(filled) // 2 :]).most_common(1)[0][0]
+    shape = _Shape([rows[number] for number in filled if number >= (header_row or 1) - 1] or [[""]])
+    header, start = header_row - 1 if header_row else None, 0
     if header_row is None:
-        first_data = _first_data_row(rows, filled, width)
-        header = _find_header(rows, [number for number in filled if number < first_data], width)
-    else:
-        header, first_data = header_row - 1 if header_row else None, 0
+        fitting = (number for number in filled if shape.fits(rows[number]))
+        starts = [number for _, number in zip(range(_STRAY_ROWS), fitting, strict=False)] or [len(rows)]
+        found = (_find_header(rows, shape, start) for start in starts)
+        header = next((number for number in found if number is not None), None)
+        start = starts[0]
     if header is None:
-        return Layout(None, first_data, width)
-
-    # Below the header only a row of units is skipped. Any other row is data, even if all its values are missing.
-    below = next((number for number in filled if number > header), header)
-    cells = [str(cell).strip() for cell in rows[below] if not is_blank(cell)]
-    worded = any(parse_number(cell) is None for cell in cells) or set(cells) == {"-"}
-    units = worded and not any(re.match(r"[+-]?[.,]?\d", cell) for cell in cells)
-    return Layout(header, below + 1 if units else header + 1, max(width, len(rows[header])))
+        while start and len(row := rows[start - 1]) == shape.width and not any(map(_is_caption, row)):
+            start -= 1  # rows with nothing but missing readings
+        return Layout(None, start, shape.width, shape.kinds)
+    below = (number for number in filled if number > header and not is_heading(rows[number], shape.kinds))
+    return Layout(header, next(below, len(rows)), max(shape.width, len(rows[header])), shape.kinds)
