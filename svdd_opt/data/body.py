@@ -67,11 +67,12 @@ def _filled_rows(parts: Iterator[Part], source: Source, header: Row) -> Iterator
 
     def rows_like(part: Part, cells: Row) -> np.ndarray:
         found = np.arange(len(part))
-        for column, cell in sorted(zip(part.columns, cells, strict=False), key=lambda pair: pair[0].dtype == object):
-            found = found[blanks(column[found]) if cell == "" else (column.dtype == object and column[found] == cell)]
+        for column, cell in sorted(zip(part.columns, cells, strict=False), key=lambda pair: pair[0].dtype.kind in "OS"):
+            same = written(cell).encode() if column.dtype.kind == "S" else cell
+            found = found[blanks(column[found]) if cell == "" else column[found] == same]
             if not found.size:
                 break
-        return np.array([at for at in found.ravel() if part.rows[at] not in part.problems], dtype=int)
+        return np.array([at for at in found if part.rows[at] not in part.problems], dtype=int)
 
     for part in parts:
         for kind, cells in (("empty", [""] * len(part.columns)), ("repeated header", header)):

@@ -15,8 +15,8 @@ MISSING = {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nat", "<na>"
 MISSING |= {"missing", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 
 _BASE_UNIT = (
-    r"([kmμunchdg]?(m|g|s|a|v|w|wh|ah|va|var|pa|bar[ag]?|hz|l|n|nm|j|k|t|ω|ohm|mol)|[°o] ?[cf]|°|deg\w* ?[cfk]?|c|f|%\w*"
-    r"|‰|psi[ag]?|rpm|pp[mb]|db\w?|min|sec|hr?|d|lbs?|ft|in|gpm|cfm|mmhg|mph|lux|units?)[23]?"
+    r"([kmμunchdg]?(m|g|s|a|v|w|wh|ah|va|var|pa|bar[ag]?|hz|l|n|nm|j|k|t|ω|ohm|mol)|[°o] ?[cf]|°|deg\w* ?[cfk]?"
+    r"|c|f|%\w*|‰|psi[ag]?|rpm|pp[mb]|db\w?|min|sec|hr?|d|lbs?|ft|in|gpm|cfm|mmhg|mph|lux|units?)[23]?"
 )
 _UNIT = re.compile(rf"(1/)?{_BASE_UNIT}([/·*]{_BASE_UNIT})*")
 _QUANTITY = re.compile(r"(.*?\d)\s*((?!e[+-]?\d)[^\d\s.,'].*)", re.IGNORECASE)
@@ -41,7 +41,33 @@ def is_blank(cell: object) -> bool:
 
 
 def blanks(cells: np.ndarray) -> np.ndarray:
-    return cells == "" if cells.dtype == object else pd.isna(cells)
+    return cells == {"O": "", "S": b""}[cells.dtype.kind] if cells.dtype.kind in "OS" else pd.isna(cells)
+
+
+def as_objects(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype.kind in "OS":
+        return cells if cells.dtype == object else cells.astype(str).astype(object)
+    return pd.Series(cells).astype(object).where(pd.notna(cells), "").to_numpy()
+
+
+def runs_of(values: np.ndarray) -> tuple[np.ndarray, list[bytes]]:
+    """Each entry's place among the distinct ones, and those. Quick where equal entries follow each other."""
+    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+    codes, distinct = pd.factorize(values[starts].astype(object))
+    return np.repeat(codes, np.diff(starts, append=len(values))), distinct.tolist()
+
+
+def known(values: np.ndarray) -> np.ndarray:
+    return values[~gaps] if (gaps := np.isnan(values)).any() else values
+
+
+def distinct_cells(cells: np.ndarray) -> tuple[np.ndarray, list[object]]:
+    """Each cell's place among the distinct ones, and those."""
+    if cells.dtype.kind == "S":
+        codes, spellings = runs_of(cells)
+        return codes, [text.decode() for text in spellings]
+    codes, distinct = pd.factorize(cells, use_na_sentinel=cells.dtype == object)  # faster; objects hold no NaN
+    return codes, distinct.tolist()
 
 
 def written(cell: object) -> str:
@@ -52,6 +78,8 @@ def written(cell: object) -> str:
 
 
 def texts(cells: np.ndarray) -> list[str]:
+    if cells.dtype.kind == "S":
+        return cells.astype(str).tolist()
     if cells.dtype.kind == "M":
         return ["" if text == "NaT" else text for text in map(str, pd.DatetimeIndex(cells))]
     listed = cells.tolist() if cells.dtype != np.float32 else list(cells)  # a float32 has fewer digits to show
@@ -133,7 +161,7 @@ def read_numbers(cells: np.ndarray, decimal: str | None, unit: str | None = None
     if cells.dtype.kind in "biuf":
         result = Numbers(cells.astype(np.float64))
     else:
-        cells = cells.astype(object) if cells.dtype.kind != "M" else np.array(texts(cells), dtype=object)
+        cells = as_objects(cells)
         result = Numbers(np.array(_simple_numbers(cells.tolist(), decimal), dtype=np.float64))
     if np.isfinite(result.values).all():
         return result

@@ -9,11 +9,19 @@ import numpy as np
 import pandas as pd
 
 from svdd_opt.checks import listed
-from svdd_opt.data.cells import Numbers, plain, read_numbers
+from svdd_opt.data.cells import Numbers, as_objects, distinct_cells, plain, read_numbers, written
 from svdd_opt.data.labels import read_labels
 from svdd_opt.data.layout import Kind
 from svdd_opt.data.long_format import LongFormat, find_long_format, widen
-from svdd_opt.data.missing import MissingCounts, as_categories, as_labels, blank_codes, find_codes, named_numbers
+from svdd_opt.data.missing import (
+    MissingCounts,
+    as_categories,
+    as_labels,
+    blank_codes,
+    category_codes,
+    find_codes,
+    named_numbers,
+)
 from svdd_opt.data.opening import find_files, open_source
 from svdd_opt.data.roles import (
     MOST_CATEGORIES,
@@ -90,13 +98,15 @@ class _Files:
         parts: list[Numbers] = []
         units: Counter[str] = Counter()
         missing: Counter[str] = Counter()
-        faults, start = {}, 0
+        faults: dict[int, str] = {}
+        start = 0
         for file, cells in zip(self.files, self.chunks(name), strict=True):
             parts.append(read_numbers(cells, file.source.decimal, max(units, key=units.__getitem__, default=None)))
             units, missing = units + parts[-1].units, missing + parts[-1].missing
             faults |= {start + at: text for at, text in parts[-1].faults.items()}
             start += len(cells)
-        return Numbers(np.concatenate([part.values for part in parts]), missing, units, faults)
+        values = parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts])
+        return Numbers(values, missing, units, faults)
 
     def place(self, at: int) -> str:
         return f"{self.files[self.file_of_row[at]].source.title}, row {self.rows[at]}"
@@ -130,10 +140,10 @@ def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOption
         return Column(name, "time", "time stamps")
     if forced:
         return Column(name, "category", "as asked")
-    if len(pd.unique(cells[:5000])) > 10 * MOST_CATEGORIES:  # which spares a look at each of a million names
-        column = judge_text(name, as_categories(cells[:5000], options.missing))
-    else:
-        column = judge_text(name, as_categories(cells, options.missing))
+    varied = (
+        len(distinct_cells(cells[:2000])[1]) > 10 * MOST_CATEGORIES
+    )  # which spares a look at each of a million names
+    column = judge_text(name, *category_codes(cells[:2000] if varied else cells, options.missing))
     if column.role in ("text", "identifier") and 10 * (kinds := kinds_in(cells))[Kind.NUMBER] >= kinds.total():
         return Column(name, "text", "more words than numbers; --feature takes the words as missing", doubtful=True)
     return column
@@ -159,7 +169,9 @@ def _label_for_later(files: _Files, columns: list[Column], named: Sequence[str])
     for column in labels:
         if not column.doubtful or is_label_name(column.name) or plain(column.name) in ("state", "status", "condition"):
             with suppress(ValueError):
-                return column.name, read_labels(as_labels(files.cells(column.name), named)).normal
+                codes, distinct = distinct_cells(files.cells(column.name))
+                values = as_labels(np.array(list(map(written, distinct)), dtype=object), named)
+                return column.name, read_labels(values, counts=np.bincount(codes)).normal
             return column.name, None
     return None, None
 
@@ -180,7 +192,9 @@ def _judge(
     numbers: dict[str, Numbers] = {}
     for name in (name for name in files.names if name not in judged):
         cells = files.cells(name)
-        many_numbers = name in forced and kinds_in(cells)[Kind.NUMBER] and len(pd.unique(cells)) > MOST_CATEGORIES
+        many_numbers = (
+            name in forced and kinds_in(cells)[Kind.NUMBER] and len(distinct_cells(cells)[1]) > MOST_CATEGORIES
+        )
         if main_kind(cells) is not Kind.NUMBER and not many_numbers:
             judged[name] = _judge_words(name, cells, name in forced, options)
             continue
@@ -238,7 +252,7 @@ def read_table(
     machine = next(filter(is_machine_name, having("identifier")), None)
     changes = np.diff(files.file_of_row) != 0
     if machine is not None:
-        machines = pd.Series(files.cells(machine)).replace("", np.nan).ffill()
+        machines = pd.Series(as_objects(files.cells(machine))).replace("", np.nan).ffill()
         if 2 * machines.nunique() > len(machines):  # it numbers the rows
             machine = None
         else:
@@ -251,7 +265,7 @@ def read_table(
     units = {name: numbers[name].units.most_common(1)[0][0] for name in features if numbers[name].units}
     longs = [file.long for file in files.files if file.long]
 
-    columns.sort(key=lambda column: (not column.doubtful, column.role not in ("reading", "category")))
+    columns.sort(key=lambda column: (not column.doubtful, column.role != "reading", column.role != "category"))
     notes = [line for file in files.files for line in file.source.summary(len(file.cells))]
     notes += [*files.absences(features), *sentences(columns), *missing.sentences()]
     if units:
@@ -259,7 +273,7 @@ def read_table(
     if len(features) > len(files.rows):
         notes.append("There are more columns than rows. If each row of the file is one variable, transpose it.")
     return Table(
-        X=pd.DataFrame(readings, index=files.rows),
+        X=pd.DataFrame(readings, index=files.rows, copy=False),
         categories=pd.DataFrame(
             {name: as_categories(files.cells(name), options.missing) for name in categories}, files.rows, dtype=object
         ),

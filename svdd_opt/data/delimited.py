@@ -4,13 +4,13 @@ import io
 import re
 import warnings
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from svdd_opt.data.body import grid_source
-from svdd_opt.data.cells import parse_number, plain
+from svdd_opt.data.cells import blanks, parse_number, plain
 from svdd_opt.data.decoding import UNDECODED, Lines
 from svdd_opt.data.layout import HEAD_ROWS, Kind, Layout, find_layout, is_heading, kind_of
 from svdd_opt.data.source import Expected, Part, ReadOptions, Source, cells_of, check_width
@@ -22,7 +22,7 @@ _NO_MARK = "\x01"  # as pandas' decimal mark, it leaves every fraction as text
 
 
 def first_lines(text: str) -> list[str]:
-    return [line[:-1] for line in islice(io.StringIO(text, newline="\n"), HEAD_ROWS)]
+    return text.split("\n", HEAD_ROWS)[:-1]
 
 
 def _uncommented(line: str) -> str:
@@ -94,15 +94,21 @@ class _Body:
         self.usual_width = min(self.width, usual_width(head, separator)) if head else self.width
         self.in_heading = stream.live and layout.header is not None  # a row of units may be still to come
         self.remarks: list[tuple[int, list[str]]] = []  # lines that are a footer unless more rows follow
+        # As bytes of a fixed width, text is read in half the time. A cell that fills the width may have been cut.
+        rows = [split(line, separator) for line in head[:50]]
+        self.byte_widths = {
+            place: 4 + max((len(row[place]) for row in rows if place < len(row)), default=0)
+            for place, kind in enumerate(layout.kinds)
+            if kind in (Kind.WORD, Kind.STAMP)
+        }
         self.edges = _shared_edges(head, self.width) if separator == SPACES else {}
 
     def parts(self, blocks: Iterator[str], as_text: Collection[int]) -> Iterator[Part]:
-        worded = [place for place, kind in enumerate(self.layout.kinds) if kind in (Kind.WORD, Kind.STAMP)]
         for block in filter(None, blocks):
-            block = block.replace("\0", "")
+            block = block.replace("\0", "") if "\0" in block else block  # what a power cut leaves in a log
             if self.in_heading:
                 block = self._below_the_heading(block)
-            if (part := self._read_regular(block, {*as_text, *worded})) is None:
+            if (part := self._read_regular(block, set(as_text))) is None:
                 yield self._read_lines(block.split("\n")[:-1])
             else:
                 yield self._part([], {})  # rows have followed, so those were no footer
@@ -119,36 +125,42 @@ class _Body:
                 block, self.row = rest, self.row + 1
         return block
 
-    def _read_regular(self, block: str, as_text: Collection[int]) -> Part | None:
+    def _read_regular(self, block: str, as_text: set[int]) -> Part | None:
         """The block's rows, if each of its lines is one."""
-        count = block.count("\n")
+        encoded = block.encode()
+        count = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))  # ten times as fast as count()
         if count < _FEW_LINES or self._is_remark(split(block[block.rfind("\n", 0, -1) + 1 : -1], self.separator)):
             return None
         if ("#" in block and (block[0] == "#" or "\n#" in block)) or (self.stream.live and UNDECODED in block):
             return None
-        decimal = self.source.decimal
+        decimal, widths = self.source.decimal, self.byte_widths if block.isascii() else {}
+        types = {place: f"S{width}" for place, width in widths.items()} | dict.fromkeys(as_text, "object")
         try:
             with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
                 frame = pd.read_csv(
-                    io.BytesIO(block.encode()),
+                    io.BytesIO(encoded),
                     sep=r"\s+" if self.separator == SPACES else self.separator,
                     decimal=_NO_MARK if decimal in (None, self.separator) else decimal,
                     header=None,
                     names=range(self.width),
                     index_col=False,
-                    dtype=dict.fromkeys(as_text, object),
+                    dtype=types,
                     # Only an empty cell is NaN here, so that a row of "NaN" is not mistaken for an empty row.
                     keep_default_na=False,
-                    na_values={place: [""] for place in range(self.width) if place not in as_text},
+                    na_values={place: [""] for place in range(self.width) if place not in types},
                     skip_blank_lines=False,
                     skipinitialspace=True,
                     low_memory=False,
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning):
             return None
-        columns = [cells.to_numpy() if place in as_text else cells_of(cells) for place, cells in frame.items()]
-        last = columns[-1]
-        if len(frame) != count or (self.separator == SPACES and (pd.isna(last).any() or (last == "").any())):
+        columns = [cells.to_numpy() if place in types else cells_of(cells) for place, cells in frame.items()]
+        if cut := [
+            at for at in widths.keys() - as_text if columns[at].view(np.uint8)[widths[at] - 1 :: widths[at]].any()
+        ]:
+            self.byte_widths = {place: width for place, width in widths.items() if place not in cut}
+            return self._read_regular(block, as_text)
+        if len(frame) != count or (self.separator == SPACES and blanks(columns[-1]).any()):
             return None
         self.row += count
         return Part(np.arange(self.row - count, self.row), columns)

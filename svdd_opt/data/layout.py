@@ -38,7 +38,7 @@ def kind_of(cell: object) -> Kind:
 
 
 def is_status(cell: object) -> bool:
-    """Whether a word is one that historians put in place of a reading. Only where the shape cannot tell is this asked."""
+    """Whether a word is one that historians put in place of a reading. Asked only where shape cannot tell."""
     return bool(_STATUS.search(plain(cell)))
 
 
@@ -108,7 +108,7 @@ class _Shape:
         self._led_by_captions = 2 * sum(_is_caption(row[0]) for row in body) > len(body)
 
     def agreement(self, row: Row) -> tuple[int, int]:
-        """How many of the cells in columns of numbers or time stamps are of their column's kind, and how many are not."""
+        """In the columns of numbers and time stamps: how many cells are of that kind, and how many are not."""
         pairs = [(kind_of(row[place]), self.kinds[place]) for place in self.measured if place < len(row)]
         same = sum(kind is column for kind, column in pairs)
         return same, sum(kind is not Kind.NOTHING for kind, _ in pairs) - same
@@ -122,20 +122,23 @@ class _Shape:
     def fits(self, row: Row) -> bool:
         same, other = self.agreement(row)
         wide = 2 * same >= len(self.measured) or len(row) == self.width
-        return same > other and wide and not self.is_captioned(row)
+        keyed = kind_of(row[0]) is not Kind.WORD or self.kinds[0] is Kind.WORD
+        return same > other and wide and keyed and not self.is_captioned(row)
 
     def could_name(self, row: Row) -> bool:
-        if 2 * _distinct(row[: self.width]) < self.width or (self.width > 1 and not _distinct(row[1:])):
-            return False
         same, other = self.agreement(row)
         stamped = any(kind_of(cell) is Kind.STAMP is kind for cell, kind in zip(row, self.kinds, strict=False))
-        return not stamped and (self.is_captioned(row) or other > same or not self.measured)
+        if stamped or not (self.is_captioned(row) or other > same or not self.measured):
+            return False
+        return 2 * _distinct(row[: self.width]) >= self.width and (self.width == 1 or _distinct(row[1:]) > 0)
 
     def naming(self, row: Row) -> int:
         """Names are words, and differ from each other more than units or group titles do."""
         inside = row[: self.width]
         words = _distinct([cell for cell in inside if not is_number(cell) and not is_status(cell)])
-        return (words + _distinct(inside) - _distinct(row[self.width :])) * (not _is_units(row))
+        if all(map(is_status, row)):
+            return -1
+        return 0 if _is_units(row) else words + _distinct(inside) - _distinct(row[self.width :])
 
 
 def _distinct(row: Row) -> int:
@@ -150,7 +153,8 @@ def _find_header(rows: Sequence[Row], shape: _Shape, start: int) -> int | None:
         elif not _distinct(rows[number][1:]) and any(shape.naming(rows[below]) > shape.width for below in block):
             break  # a title or an empty row closes the block
     # Two columns look like any "key, value" line above them, so there the lower row wins a tie.
-    return max(block if shape.width <= 2 else block[::-1], key=lambda number: shape.naming(rows[number]), default=None)
+    lower_first = shape.width <= 2 and shape.measured
+    return max(block if lower_first else block[::-1], key=lambda number: shape.naming(rows[number]), default=None)
 
 
 def find_layout(rows: Sequence[Row], header_row: int | None = None) -> Layout:
@@ -165,8 +169,8 @@ def find_layout(rows: Sequence[Row], header_row: int | None = None) -> Layout:
     if header_row is None:
         fitting = (number for number in filled if shape.fits(rows[number]))
         starts = [number for _, number in zip(range(_STRAY_ROWS), fitting, strict=False)] or [len(rows)]
-        found = (_find_header(rows, shape, start) for start in starts)
-        header = next((number for number in found if number is not None), None)
+        found = [number for start in starts if (number := _find_header(rows, shape, start)) is not None]
+        header = min(found, key=lambda number: len(rows[number]) < shape.width - 1, default=None)
         start = starts[0]
     if header is None:
         while start and len(row := rows[start - 1]) == shape.width and not any(map(_is_caption, row)):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from svdd_opt.data.cells import plain, read_numbers, texts
+from svdd_opt.data.cells import as_objects, distinct_cells, plain, read_numbers, written
 from svdd_opt.data.layout import Kind
 from svdd_opt.data.roles import (
     choose_time,
@@ -64,7 +64,7 @@ def find_long_format(source: Source, cells: Part, spoken_for: Collection[int] = 
     worded = [
         name for name in columns if kinds[name] is Kind.WORD and not (is_label_name(name) or is_machine_name(name))
     ]
-    if not named and not worded:
+    if not named and not (worded and list(kinds.values()).count(Kind.NUMBER) <= 3):  # the value, a time, a counter
         return None
     roles = {
         name: judge_numbers(name, read_numbers(column, source.decimal).values, not source.named, False).role
@@ -96,9 +96,9 @@ def find_long_format(source: Source, cells: Part, spoken_for: Collection[int] = 
 
 def _tags(cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each cell's tag as a number, -1 if it has none, and each tag as it was first spelled."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    codes, distinct = distinct_cells(cells)
     spelled: dict[str, str] = {}
-    keys = [spelled.setdefault(plain(text), " ".join(text.split())) for text in texts(distinct)]
+    keys = [spelled.setdefault(plain(text), " ".join(text.split())) for text in map(written, distinct)]
     places = {name: place for place, name in enumerate(filter(None, spelled.values()))}
     return np.array([places.get(key, -1) for key in keys], dtype=int)[codes], list(places)
 
@@ -148,7 +148,8 @@ def _wide_rows(
     for part in parts:
         seconds = in_seconds(clock.read([part.columns[place] for place in carried[: len(long.time)]], source.decimal))
         order = np.arange(len(part)) if source.live else np.argsort(seconds, kind="stable")
-        part, seconds = part.take(order), seconds[order]
+        part = Part(part.rows[order], [as_objects(cells[order]) for cells in part.columns], part.problems)
+        seconds = seconds[order]
         codes, tags = _tags(part.columns[tag])
         places = np.array([*(place_of_tag.get(plain(name), -1) for name in tags), -1])[codes]
         lines = zip(part.rows.tolist(), seconds.tolist(), places.tolist(), part.columns[value].tolist(), strict=True)

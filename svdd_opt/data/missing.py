@@ -9,9 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
-from svdd_opt.data.cells import MISSING, is_number, parse_number, plain, written
+from svdd_opt.data.cells import MISSING, distinct_cells, is_number, known, parse_number, plain, written
 from svdd_opt.data.labels import says_normal_or_not
 from svdd_opt.data.layout import is_status
 
@@ -19,6 +18,7 @@ from svdd_opt.data.layout import is_status
 USUAL_CODES = (-999.0, -999.25, -999.9, -9999.0, -9999.9, -99999.0)
 _CODE = re.compile(r"-?(9{3,}|8{4,}|[67]999)(\.9+|\.25)?|-99(\.9+)?|-?3276[78]|-?3276\.[78]|6553\.?5|-?214748364[78]")
 _HUGE = 1e30  # instruments write 9.9e37 for an overload
+_FEWEST_READINGS = 10  # that show where a column's values lie
 _MOST_CODES = 3  # at each end of a column
 _MOST_WORDS = 20  # that are counted by name in one column
 
@@ -45,10 +45,9 @@ def _stands_apart(code: float, low: float, high: float, spans: float) -> bool:
 
 def _own_codes(values: np.ndarray) -> list[float]:
     """The codes that one column proves by itself."""
-    known = values[~np.isnan(values)]
-    if not len(known) or not (_could_be_code(float(known.min()), 3) or _could_be_code(float(known.max()), 3)):
+    if not len(values) or not any(_could_be_code(end, 3) for end in (float(values.min()), float(values.max()))):
         return []
-    distinct, counts = (array.tolist() for array in np.unique(known, return_counts=True))
+    distinct, counts = (array.tolist() for array in np.unique(values, return_counts=True))
     if len(distinct) == 1:
         return distinct if distinct[0] in USUAL_CODES else []
 
@@ -67,19 +66,20 @@ def _own_codes(values: np.ndarray) -> list[float]:
 
 def _is_code(code: float, rest: list[float]) -> bool:
     # Among a few fixed levels, a round number is one more level.
-    credible = _spelled_like_a_code(code) or len(rest) >= 10
+    credible = _spelled_like_a_code(code) or len(rest) >= _FEWEST_READINGS
     never_negative = code <= -99 and rest[0] >= 0
     return credible and (never_negative or _stands_apart(code, rest[0], rest[-1], spans=1))
 
 
 def find_codes(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
     """Each column's codes: those that it proves, and those of the other columns and the usual ones if far from it."""
-    own = {name: _own_codes(values) for name, values in columns.items()}
+    columns = {name: values for name, values in columns.items() if len(values) > _FEWEST_READINGS}
+    own = {name: _own_codes(known(values)) for name, values in columns.items()}
     proved = Counter(code for codes in own.values() for code in codes if abs(code) >= 99)
     shared = sorted({*USUAL_CODES, *(code for code, _ in proved.most_common(10))})
     found = {}
     for name, values in columns.items():
-        rest = values[~(np.isnan(values) | among(values, [*shared, *own[name]]))]
+        rest = known(values[~coded] if (coded := among(values, [*shared, *own[name]])).any() else values)
         apart = (
             code
             for low, high in [(float(rest.min()), float(rest.max())) if len(rest) else (0, 0)]
@@ -102,18 +102,25 @@ def among(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
 
 def blank_codes(values: np.ndarray, codes: Sequence[float]) -> Counter[str]:
     """Put NaN in place of the codes, and count them."""
-    found = among(values, codes)
+    if not codes or not (found := among(values, codes)).any():
+        return Counter()
     counts = Counter(map(written, values[found].tolist()))
     values[found] = np.nan
     return counts
 
 
+def category_codes(cells: np.ndarray, named: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place among the plain spellings, or -1 if it is missing; and those spellings."""
+    codes, distinct = distinct_cells(cells)
+    absent, keys = MISSING | set(map(plain, named)), [plain(written(cell)) for cell in distinct]
+    places = {key: place for place, key in enumerate(key for key in dict.fromkeys(keys) if key not in absent)}
+    return np.array([places.get(key, -1) for key in keys])[codes], list(places)
+
+
 def as_categories(cells: np.ndarray, named: Sequence[str]) -> np.ndarray:
     """Each cell's plain spelling, or NaN."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    absent = MISSING | set(map(plain, named))
-    keys = (plain(written(cell)) for cell in distinct.tolist())
-    return np.array([np.nan if key in absent else key for key in keys], dtype=object)[codes]
+    codes, spellings = category_codes(cells, named)
+    return np.array([*spellings, np.nan], dtype=object)[codes]
 
 
 def as_labels(cells: np.ndarray, named: Sequence[str], numeric: bool | None = None) -> np.ndarray:
@@ -121,8 +128,8 @@ def as_labels(cells: np.ndarray, named: Sequence[str], numeric: bool | None = No
 
     A status word is a missing label where labels are `numeric`, which by default most of these cells must be.
     """
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    labels = [written(cell) for cell in distinct.tolist()]
+    codes, distinct = distinct_cells(cells)
+    labels = [written(cell) for cell in distinct]
     if numeric is None:
         numeric = 2 * np.array(list(map(is_number, labels)))[codes].sum() > len(cells)
     words, numbers = MISSING | set(map(plain, named)), {*USUAL_CODES, *named_numbers(named)}
@@ -141,9 +148,9 @@ class MissingCounts(dict[str, dict[str, int]]):
 
     def add(self, column: str, counts: Mapping[str, int]) -> None:
         for word, count in counts.items():
-            known = self.setdefault(column, {})
-            name = word if word in known or len(known) < _MOST_WORDS else "other words"
-            known[name] = known.get(name, 0) + count
+            seen = self.setdefault(column, {})
+            name = word if word in seen or len(seen) < _MOST_WORDS else "other words"
+            seen[name] = seen.get(name, 0) + count
 
     def sentences(self) -> list[str]:
         def words(counts: dict[str, int]) -> str:

@@ -29,7 +29,7 @@ _OPENERS = {
 def find_files(paths: StrPath | Sequence[StrPath]) -> list[str]:
     """Each file once. A name that no file has is a pattern, whose files come in natural order: run2 before run10."""
     files: dict[Path, str] = {}
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in map(str, [paths] if isinstance(paths, str | os.PathLike) else paths):
         matches = [] if Path(path).exists() else glob.glob(path, recursive=True)  # noqa: PTH207 (it may be absolute)
         matches.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
         for name in [match for match in matches if not Path(match).is_dir()] or [path]:

@@ -118,7 +118,7 @@ def _separator(path: Path) -> str | None:
     ending = Path(path.stem).suffix.lower() if ending in _PACKERS else ending
     if ending not in _SEPARATORS:
         raise ValueError(
-            f"Cannot write {path}: results are written as .csv or .tsv, either also as .gz, .bz2 or .xz, or as .parquet."
+            f"Cannot write {path}: results are written as .csv or .tsv (also with .gz, .bz2 or .xz), or as .parquet."
         )
     return _SEPARATORS[ending]
 

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from svdd_opt.data.cells import blanks, plain
+from svdd_opt.data.cells import as_objects, blanks, known, plain
 from svdd_opt.data.labels import says_normal_or_not
 from svdd_opt.data.layout import Kind, kind_of
 from svdd_opt.data.times import ELAPSED, number_form, stamp_parts
@@ -27,14 +27,15 @@ def _set(words: str) -> frozenset[str]:
 
 
 _TIME_UNITS = _set("s sec secs seconds ms millis us ns min mins minutes h hr hrs hours days")
-_FILLERS = _TIME_UNITS | _set("utc gmt local unix iso in flag type code name")
+_FILLERS = _set("utc gmt local unix iso flag code name")
 _TIME = _set("time timestamp stamp date datetime epoch elapsed zeit zeitstempel datum")
 _CALENDAR = {"year": 2100, "month": 12, "day": 366, "hour": 24, "minute": 60, "second": 60}  # the greatest values
 _NUMBERING = _set("id no nr number num serial")
 _COUNTER = _NUMBERING | _set("index idx row sample seq key record step cycle cycles scan counter")
 _MACHINE = _set("unit machine device asset station run batch lot wafer")
-_LABEL = _set("label labels anomaly anomalous abnormal outlier fault faulty failure attack defect truth changepoint")
-_LABEL_ALONE = _set("y class target normal")  # "pos_y" and "speed_target" are readings
+_LABEL = _set("label labels class anomaly anomalous abnormal outlier fault faulty failure attack defect truth")
+_LABEL |= {"changepoint"}
+_LABEL_ALONE = _set("y target normal")  # "pos_y" and "speed_target" are readings
 _REMARK = _set("remark remarks comment comments note notes description message operator user file filename")
 
 
@@ -60,7 +61,8 @@ def words_of(name: str) -> list[str]:
     """A name's words up to its head."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=\S)\s*[(\[].*", "", name))
     words = re.findall(r"[^\W\d]+", plain(name)) or [""]
-    while len(words) > 1 and words[-1] in _FILLERS:
+    fillers = _FILLERS | _TIME_UNITS | {"in"} if _TIME.intersection(words) else _FILLERS
+    while len(words) > 1 and words[-1] in fillers:
         words.pop()
     return words
 
@@ -72,17 +74,21 @@ def subject_of(name: str) -> list[str]:
 
 
 def is_label_name(name: str) -> bool:
-    words = [word for word in subject_of(name) if word not in ("is", "true")] or [""]
+    words = [word for word in subject_of(name) if word not in ("is", "true", "type")] or [""]
     return words[-1] in _LABEL or (words[0] in _LABEL_ALONE and len(words) == 1)
 
 
 def is_machine_name(name: str) -> bool:
-    return subject_of(name)[-1] in _MACHINE | {"engine", "turbine", "serial"}
+    """Whether it is "unit" or "pump_unit_no", and not "parts_per_batch"."""
+    subject = subject_of(name)
+    return subject[-1] in _MACHINE | {"engine", "turbine", "serial"} and (
+        len(subject) == 1 or subject != words_of(name)
+    )
 
 
 def is_time_name(name: str) -> bool:
     """Whether the name says "time" and nothing else."""
-    return all(word in _TIME | _TIME_UNITS | {"ts", "t", "unix", "utc"} for word in words_of(name))
+    return all(word in _TIME | _FILLERS for word in words_of(name))
 
 
 def kinds_in(cells: np.ndarray) -> Counter[Kind]:
@@ -96,7 +102,7 @@ def _sample(cells: np.ndarray) -> list[object]:
     if len(cells) > 500:  # steps of the golden ratio fall in with no period of the rows
         spread = (np.arange(500) * 0.6180339887 % 1 * len(cells)).astype(int)
         cells = cells[spread] if not blanks(cells[spread]).all() else cells[~blanks(cells)][:500]
-    return cells.tolist()
+    return as_objects(cells).tolist()
 
 
 def main_kind(cells: np.ndarray) -> Kind:
@@ -106,9 +112,7 @@ def main_kind(cells: np.ndarray) -> Kind:
 
 def _one_way(values: np.ndarray) -> bool:
     """Rising or falling throughout, but for fresh starts."""
-    with np.errstate(over="ignore"):
-        steps = np.diff(values)
-    fewer, more = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
+    fewer, more = sorted((np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])))
     return more >= 2 and 10 * fewer <= more
 
 
@@ -122,21 +126,23 @@ def _even_step(values: np.ndarray) -> float:
 
 def _in_blocks(values: np.ndarray, distinct: int) -> bool:
     """Whether no value ever returns."""
-    return np.count_nonzero(values[1:] != values[:-1]) == distinct - 1
+    return int(np.count_nonzero(values[1:] != values[:-1])) == distinct - 1
 
 
 def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) -> Column:
     """`nameless`: the name is made up, and so cannot speak against the values."""
-    rows, values = len(values), values[~np.isnan(values)]
+    rows, values = len(values), known(values)
     if 2 * len(values) < rows:
         return Column(name, "empty", "over half of its readings are missing" if len(values) else "empty", any(values))
-    words, whole, one_way = words_of(name), bool((values == values.round()).all()), _one_way(values)
+    whole = all((some == some.round()).all() for some in (values[:100], values))
+    words, one_way = words_of(name), _one_way(values)
     head, step = words[-1], _even_step(values) if one_way else 0
 
     dated = number_form(values) != ELAPSED
-    if (head in _TIME and (one_way or dated and len(words) == 1)) or plain(name) in ("timestamp", "date", "datetime"):
+    if (head in _TIME and (one_way or (dated and len(words) == 1))) or plain(name) in ("timestamp", "date", "datetime"):
         return Column(name, "time", "time stamps", doubtful=not is_time_name(name) and not dated)
-    if is_time_name(name) and one_way and (step or not name.startswith("T")):  # T is also a temperature
+    # T is also a temperature, and h a height.
+    if all(word in _TIME_UNITS | {"t", "ts"} for word in words) and (step or (one_way and (name == "t" or dated))):
         return Column(name, "time", "time stamps")
     if plain(name) in _CALENDAR and (
         (whole and 0 <= values.min() <= values.max() <= _CALENDAR[plain(name)]) or one_way
@@ -144,7 +150,7 @@ def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) ->
         return Column(name, "time", "time stamps")
     if one_way and whole and dated and values.min() > 1e9 and len(values) >= 20:
         return Column(name, "time", "Unix times, by its values alone", doubtful=True)
-    if head in _COUNTER and (step or (one_way and whole)) and not is_machine_name(name):
+    if head in _COUNTER and (step or (one_way and whole and len(words) == 1)) and not is_machine_name(name):
         return Column(name, "counter", "counts the rows")
     if (step and (nameless or first)) or (whole and step == 1):
         return Column(name, "counter", "counts the rows, by its values alone", doubtful=not nameless)
@@ -155,7 +161,7 @@ def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) ->
     if is_label_name(name) and distinct <= MOST_LABELS:
         return Column(name, "label", "looks like a label; to use it, pass --label", doubtful=True)
     numbering = head in _NUMBERING or plain(name).startswith("unnamed") or (head in _COUNTER and len(words) == 1)
-    if head == "id" or (numbering and distinct == len(values)):
+    if head == "id" or (numbering and (distinct == len(values) or one_way)):
         return Column(name, "identifier", "identifiers", distinct < len(values) and not _in_blocks(values, distinct))
     flag = distinct <= 2 and values.min() >= -1 and values.max() <= 1
     if is_machine_name(name) and not (flag and values.min() < 1):  # "run" may say whether it runs
@@ -167,19 +173,18 @@ def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) ->
     return Column(name, "reading", "numbers")
 
 
-def judge_text(name: str, values: np.ndarray) -> Column:
-    """`values` are plain spellings, and NaN where missing."""
-    filled = values[pd.notna(values)]
-    codes, distinct = pd.factorize(filled)
-    counts, head = np.bincount(codes), words_of(name)[-1]
+def judge_text(name: str, codes: np.ndarray, distinct: Sequence[str]) -> Column:
+    """`codes` are places among the `distinct` spellings, and -1 where missing."""
+    filled = codes[codes >= 0]
+    counts, head = np.bincount(filled), words_of(name)[-1]
     verdicts = counts[[says_normal_or_not(value) for value in distinct]].sum() if len(distinct) <= MOST_LABELS else 0
     if len(distinct) <= MOST_LABELS and (is_label_name(name) or (2 * verdicts > len(filled) and head not in _REMARK)):
         return Column(name, "label", "looks like a label; to use it, pass --label", doubtful=True)
-    if head in _NUMBERING or is_machine_name(name) or (len(distinct) >= 5 and _in_blocks(codes, len(distinct))):
+    if head in _NUMBERING or is_machine_name(name) or (len(distinct) >= 5 and _in_blocks(filled, len(distinct))):
         return Column(name, "identifier", "identifiers")
     # The share of values seen once estimates how often a later row will bring a new one, and alarm for it.
     recur = np.count_nonzero(counts == 1) <= len(filled) / 200 and 5 * len(distinct) <= len(filled)
-    if head not in _REMARK and 2 * len(filled) >= len(values) and 2 <= len(distinct) <= MOST_CATEGORIES and recur:
+    if head not in _REMARK and 2 * len(filled) >= len(codes) and 2 <= len(distinct) <= MOST_CATEGORIES and recur:
         return Column(name, "category", "a few values that recur")
     return Column(name, "text", "text")
 
@@ -188,7 +193,9 @@ def choose_time(candidates: Mapping[str, np.ndarray]) -> list[str]:
     """Of the columns that hold times, those that together make a row's time stamp, as `Clock.read` takes them."""
     named = {plain(name): name for name in candidates}
     calendar = [named.get(part) for part in _CALENDAR] + [None]
-    dates, clocks, both = [], [], []
+    dates: list[str] = []
+    clocks: list[str] = []
+    both: list[str] = []
     for name, cells in candidates.items():
         if cells.dtype.kind == "M":
             known = cells[~np.isnat(cells)][:1000]

@@ -171,7 +171,7 @@ class Rows:
                     raise ValueError(f"{self.title}, row {part.rows[at]}, column {name!r}: {fault}.")
                 problems.setdefault(at, f"{name}: {fault}")
         for code, features in self._codes.items():
-            if (found := (X == code) & features).any():
+            if (found := np.equal(X, code) & features).any():
                 X[found] = np.nan
                 for column, count in Counter(found.nonzero()[1].tolist()).items():
                     self.missing.add(names[column], {written(code): count})
@@ -184,10 +184,7 @@ class Rows:
             name: cells
             for name, place in places.items()
             if kinds_in(cells := part.columns[place])
-            and (
-                main_kind(cells) is Kind.STAMP
-                or (main_kind(cells) is Kind.NUMBER and name != "T" and is_time_name(name))
-            )
+            and (main_kind(cells) is Kind.STAMP or (main_kind(cells) is Kind.NUMBER and is_time_name(name)))
         }
         return [places[name] for name in choose_time(candidates)]
 

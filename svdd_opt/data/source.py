@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svdd_opt.checks import check_choice, listed
-from svdd_opt.data.cells import plain
+from svdd_opt.data.cells import as_objects, plain
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 250_000_000  # of a file that is read whole
@@ -40,7 +40,7 @@ class Expected:
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows. A column is an array of numbers, of times, or of objects in which "" is an empty cell."""
+    """Some rows. A column is an array of numbers, of times, or of objects or ASCII bytes with "" for empty."""
 
     rows: np.ndarray  # the file's row numbers
     columns: list[np.ndarray]
@@ -53,7 +53,7 @@ class Part:
         return Part(self.rows[chosen], [cells[chosen] for cells in self.columns], self.problems)
 
     def row(self, position: int) -> list[object]:
-        return [cells[position : position + 1].tolist()[0] for cells in self.columns]
+        return [as_objects(cells[position : position + 1])[0] for cells in self.columns]
 
 
 def joined(parts: Iterable[Part]) -> Part:
@@ -72,10 +72,6 @@ def joined_cells(chunks: Sequence[np.ndarray]) -> np.ndarray:
     kinds = {chunk.dtype.kind for chunk in chunks}
     alike = len(kinds) == 1 or kinds <= set("biuf")
     return np.concatenate(chunks if alike else [as_objects(chunk) for chunk in chunks])
-
-
-def as_objects(cells: np.ndarray) -> np.ndarray:
-    return cells if cells.dtype == object else pd.Series(cells).astype(object).where(pd.notna(cells), "").to_numpy()
 
 
 @dataclass

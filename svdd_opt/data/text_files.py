@@ -18,7 +18,7 @@ _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 def open_text(title: str, stream: Lines, options: ReadOptions, expected: Expected | None) -> Source:
     text = stream.read()
-    while not stream.live and not stream.ended and text.count("\n") < 100:
+    while not stream.live and not stream.ended and len(first_lines(text)) < 20:
         text += stream.read()
     if text.count("\0", 0, 2000) > 10:
         raise ValueError("This is binary data, not a text table. Check the file's ending, or give --encoding.")

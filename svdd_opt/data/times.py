@@ -3,13 +3,13 @@
 import datetime
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from svdd_opt.data.cells import read_numbers, texts
+from svdd_opt.data.cells import as_objects, read_numbers, runs_of, texts
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -19,13 +19,14 @@ _DATE = re.compile(
 )
 # After a date, and only there, the parts of a clock time may also be set apart by points, or by nothing.
 _CLOCK = re.compile(
-    r"(?:^(?=\d+:)|[,\s]+(?=\d\d?[:.]\d\d)|(?<=\d)[T_])(?P<hour>\d+?)[:.]?(?P<minute>\d\d)"
+    r"(?:^\s*(?=\d+:)|[,\s]+(?=\d\d?[:.]\d\d)|(?<=\d)[T_])(?P<hour>\d+?)[:.]?(?P<minute>\d\d)"
     r"(?:[:.]?(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?(?![\d:.])\s*(?P<half>[ap]\.?m\.?)?"
     r"\s*(?:[a-z]{1,4}\b)?\s*(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?",
     re.IGNORECASE,
 )
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1, "zone_hour": -3600, "zone_minute": -60}
 _LONGEST = 48  # characters of a time stamp
+_AT_ONCE = 20_000  # cells, which then stay in the processor's cache
 _DAY = 86_400
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SERIAL_OF_1970 = 25_569
@@ -53,13 +54,6 @@ def is_stamp(cell: object) -> bool:
     return isinstance(cell, datetime.timedelta) or any(stamp_parts(cell))
 
 
-def _groups(values: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-    """The distinct values and each entry's place among them, found quickly where equal values follow each other."""
-    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
-    distinct, codes = np.unique(values[starts], return_inverse=True)
-    return distinct.tolist(), np.repeat(codes, np.diff(starts, append=len(values)))
-
-
 @lru_cache(10_000)
 def _days(date: bytes) -> tuple[float, float]:
     """Days since 1970, if the month comes first and if the day does; NaN where it cannot."""
@@ -81,14 +75,19 @@ def _read_text(cells: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
     Cells that differ in their digits alone are read together. That is five times as fast as a format string,
     and a column may mix spellings.
     """
+    if len(cells) > _AT_ONCE:
+        pieces = [_read_text(cells[start : start + _AT_ONCE]) for start in range(0, len(cells), _AT_ONCE)]
+        filled = [np.full((len(seconds), 2), np.nan) if days is None else days for days, seconds in pieces]
+        dated = any(days is not None for days, _ in pieces)
+        return np.concatenate(filled) if dated else None, np.concatenate([seconds for _, seconds in pieces])
     try:
-        raw = np.strings.strip(cells.astype(f"S{_LONGEST}"))
+        raw = cells if cells.dtype.kind == "S" else cells.astype(f"S{_LONGEST}")
     except UnicodeError:
         return _read_text(np.array([" ".join(cell.split()).encode("ascii", "replace") for cell in texts(cells)]))
     kind = f"S{max(np.strings.str_len(raw).max(), 1)}"
     characters = raw.astype(kind).view(np.uint8).reshape(len(raw), -1)
     digits = characters - np.uint8(ord("0"))
-    patterns, codes = _groups((characters - digits * (digits < 10)).view(kind)[:, 0])
+    codes, patterns = runs_of((characters - digits * (digits < 10)).view(kind)[:, 0])
     days, seconds, dated = np.full((len(raw), 2), np.nan), np.full(len(raw), np.nan), False
     for code, pattern in enumerate(patterns):
         if (shape := _shape(pattern.decode())) is None:
@@ -99,7 +98,7 @@ def _read_text(cells: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
         if has_date:
             date, dated = characters[rows].copy(), True
             date[:, slice(*clock.span()) if clock else slice(0)] = ord(" ")
-            dates, places = _groups(date.view(kind)[:, 0])
+            places, dates = runs_of(date.view(kind)[:, 0])
             days[rows] = np.array([_days(text) for text in dates])[places]
     return days if dated else None, seconds
 
@@ -107,7 +106,7 @@ def _read_text(cells: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
 def _clock_seconds(clock: re.Match[str], digits: np.ndarray, has_date: bool) -> np.ndarray:
     def field(name: str) -> np.ndarray:
         start, end = clock.span(name)
-        return digits[:, start:end] @ 10.0 ** np.arange(end - start - 1, -1, -1)
+        return reduce(lambda number, digit: 10 * number + digit, digits.T[start + 1 : end], digits[:, start] * 1.0)
 
     parts = {name: field(name) for name in _SECONDS if clock[name]}
     valid = (parts["minute"] < 60) & (parts.get("second", 0) <= 60) & (parts["hour"] <= (24 if has_date else np.inf))
@@ -121,7 +120,7 @@ def _clock_seconds(clock: re.Match[str], digits: np.ndarray, has_date: bool) -> 
 
 def number_form(values: np.ndarray) -> str:
     """What numbers under a time name stand for: a compact date's format, a Unix unit, "serial" or elapsed time."""
-    known = values[np.isfinite(values)][:1000]
+    known = values[np.flatnonzero(np.isfinite(values))[:1000]]
     if not len(known):
         return ELAPSED
     whole, first = bool((known == known.round()).all()), float(known[0])
@@ -132,7 +131,7 @@ def number_form(values: np.ndarray) -> str:
         if 5e8 < first / 1000**power < 4e9:  # 1985 to 2096
             return unit
     by_the_day = not whole or np.abs(np.diff(known)).max(initial=0) <= 31
-    return "serial" if 32_000 < known.min() and known.max() < 60_000 and by_the_day else ELAPSED  # 1987 to 2064
+    return "serial" if known.min() > 32_000 and known.max() < 60_000 and by_the_day else ELAPSED  # 1987 to 2064
 
 
 def _dates(values: np.ndarray, form: str) -> np.ndarray:
@@ -181,7 +180,7 @@ class Clock:
 
     def _is_text(self, cells: np.ndarray, decimal: str | None) -> bool:
         if self._as_text is None:
-            sample = cells[:: max(1, len(cells) // 100)]
+            sample = as_objects(cells[:: max(1, len(cells) // 100)])
             if (stamps := any(map(is_stamp, sample.tolist()))) or np.isfinite(
                 read_numbers(sample, decimal).values
             ).any():
@@ -204,7 +203,7 @@ class Clock:
 
     def _in_order(self, days: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """01/02/2026: the order is the one under which more cells are dates, and then time makes the smaller leaps."""
-        if np.array_equal(days[:, 0], days[:, 1], equal_nan=True):
+        if np.array_equal(*days.view(np.int64).T):
             self._last_days = days[-1:]
             return days[:, 0]
         leaps = np.nan_to_num(np.abs(np.diff(days, axis=0, prepend=self._last_days))).max(axis=0)
@@ -212,5 +211,7 @@ class Clock:
         self._last_days = days[-1:]
         if month_first != day_first:
             self.day_first = bool(day_first < month_first)
-        by_custom = not re.match(r"\s*\d+/", str(cells[0]))  # only with slashes does the month come first anywhere
+        by_custom = not re.match(
+            r"\s*\d+/", texts(cells[:1])[0]
+        )  # only with slashes does the month come first anywhere
         return days[:, int(by_custom if self.day_first is None else self.day_first)]

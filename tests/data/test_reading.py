@@ -1,20 +1,22 @@
-import gzip
 import io
 import re
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.sparse
 import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
-from svdd_opt.data import text_files
+from svdd_opt.data import decoding, delimited
+from svdd_opt.data.cells import parse_number
 from svdd_opt.data.columns import Roles, read_table
-from svdd_opt.data.numbers import parse_number
+from svdd_opt.data.decoding import read_text
 from svdd_opt.data.source import ReadOptions
 
 NAMES = ["temperature", "pressure", "flow"]
@@ -71,6 +73,16 @@ SPELLINGS = {
     "epoch": lambda f: csv(f.assign(time=1_700_000_000 + np.arange(40) ** 2).rename(columns={"time": "when"})),
     "serial dates": lambda f: csv(f.assign(time=46000 + np.arange(40) / 1440)),
     "numeric ids": lambda f: csv(f.assign(part=np.arange(40) % 7).rename(columns={"part": "sensorId"})),
+    "code fence": lambda f: f"```csv\n{csv(f)}```\n",
+    "joined files": lambda f: csv(f[:25]) + csv(f[25:]),
+    "ranges": lambda f: insert(csv(f), 1, "Unit,,K,hPa,l/s,", "Low limit,,-20,900,0,", ",,-20..20,900-1100,0..50,"),
+    "long preamble": lambda f: "".join(f"Setting {n}: on, always\n" for n in range(400)) + csv(f, sep=";"),
+    "table of channels above": lambda f: "No,Name,Unit\n1,temperature,K\n2,pressure,hPa\nData\n" + csv(f),
+    "group titles": lambda f: ",,Inlet,,Outlet,\n" + csv(f),
+    "units in cells": lambda f: csv(f.assign(temperature=f["temperature"].astype(str) + " °C")),
+    "stray quotes": lambda f: csv(f).replace("P0007", '"see log').replace("P0031", 'valve 6"'),
+    "late umlaut": lambda f: csv(f).replace("P0038", "Gehäuse").encode("cp1252"),
+    "one long name": lambda f: csv(f).replace("P0038", "P" * 90),
     "line break in a cell": lambda f: csv(f.assign(part="two\nlines")),
     "typographic minus": lambda f: csv(f).replace(",-", ",\N{MINUS SIGN}"),
 }
@@ -84,7 +96,8 @@ def write(path, content):
 @pytest.mark.parametrize("block", [2**23, 700])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_text_file_gives_the_clean_files_table(spelling, block, frame, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
+    monkeypatch.setattr(delimited, "HEAD_ROWS", 1000 if block > 700 or spelling == "long preamble" else 25)
     table = read_table(write(tmp_path / "x[1].CSV", SPELLINGS[spelling](frame)), Roles(label="State"))
     assert [name.lower() for name in table.X] == NAMES
     assert np.array_equal(table.X, frame[NAMES])
@@ -121,7 +134,30 @@ FORMATS = {
     "named.dat": lambda f, path: np.savetxt(path, f[NAMES], header=" ".join(NAMES)),
     "bare.csv": lambda f, path: f.to_csv(path, header=False, index=False),
     "numbered.csv": lambda f, path: pd.DataFrame(f[NAMES].to_numpy()).to_csv(path),
-    "a.csv.gz": lambda f, path: path.write_bytes(gzip.compress(csv(f).encode())),
+    **{f"a.csv.{ending}": lambda f, path: f.to_csv(path) for ending in ("gz", "bz2", "xz", "zip", "tar.gz")},
+    "a.jsonl": lambda f, path: f.to_json(path, orient="records", lines=True),
+    "a.json": lambda f, path: f.to_json(path, orient="records", indent=1),
+    "sparse.npz": lambda f, path: scipy.sparse.save_npz(path, scipy.sparse.csr_array(f[NAMES].to_numpy())),
+    "ranked.svm": lambda f, path: dump_svmlight_file(f[NAMES], np.ones(len(f)), str(path), query_id=np.arange(40) // 9),
+    "struct.mat": lambda f, path: scipy.io.savemat(path, {"run": {"X": f[NAMES].to_numpy(), "y": np.ones(len(f))}}),
+    "lists.parquet": lambda f, path: f.assign(tags=[[1, 2]] * 40, extra=[{"a": 1}] * 40).to_parquet(path),
+    "a.arff": lambda f, path: path.write_text(
+        "% Pumps\n@relation r\n"
+        + "".join(f"@attribute {name} numeric\n" for name in NAMES)
+        + "@attribute class {normal,fault}\n@data\n"
+        + csv(f[[*NAMES, "state"]], header=False)
+    ),
+    "toa5.dat": lambda f, path: path.write_text(
+        '"TOA5","Well","CR1000","E4668","Std.32","CPU:w.CR1","Sig","Hourly"\n'
+        '"TIMESTAMP","RECORD","temperature","pressure","flow"\n"TS","RN","Deg C","hPa","l/s"\n"","","Avg","Smp","Tot"\n'
+        + csv(f.assign(part=np.arange(40) + 977).drop(columns="state"), header=False, quoting=2)
+    ),
+    "labview.txt": lambda f, path: path.write_text(
+        "LabVIEW Measurement\t\nDecimal_Separator\t,\n***End_of_Header***\t\n\nChannels\t3\t\t\t\n"
+        "Date\t2026/03/14\t2026/03/14\t2026/03/14\t\nX0\t0,0E+0\t0,0E+0\t0,0E+0\t\n***End_of_Header***\t\t\t\t\n"
+        "X_Value\ttemperature\tpressure\tflow\tComment\n"
+        + f[NAMES].set_axis(np.arange(40) / 8).to_csv(sep="\t", decimal=",", header=False)
+    ),
 }
 
 
@@ -131,7 +167,10 @@ def test_every_format_gives_the_same_readings(name, frame, tmp_path):
     np.testing.assert_allclose(read_table(tmp_path / name).X, frame[NAMES], rtol=1e-15)
 
 
-@pytest.mark.parametrize("name", [name for name in FORMATS if name.split(".")[-1] not in ("csv", "dat", "txt", "svm")])
+@pytest.mark.parametrize(
+    "name",
+    [name for name in FORMATS if name.split(".")[-1] in ("xlsx", "xls", "npy", "npz", "mat", "parquet", "gz", "zip")],
+)
 @pytest.mark.parametrize("share", [0, 0.6])
 def test_a_truncated_file_gets_a_message(name, share, frame, tmp_path):
     FORMATS[name](frame, tmp_path / name)
@@ -180,9 +219,9 @@ def test_one_column(tmp_path):
 def test_all_that_is_left_out_is_said(frame, tmp_path):
     wide = frame.assign(is_anomaly=frame["state"] == "fault", valve=np.arange(40) % 3 // 2, spare=None)
     notes = " ".join(read_table(write(tmp_path / "a.csv", "Pump 3\n" + insert(csv(wide), 5, "") + "Total,,1\n")).notes)
-    for expected in ("Read 40 rows", "'Pump 3'", "empty row(s): row 7", "total row(s): row 44", "time, part, state"):
+    for expected in ("Read 40 rows", "'Pump 3'", "empty row(s): row 7", "total row(s): row 44"):
         assert expected in notes
-    assert re.search(r"pass --label\): is_anomaly.*empty\): spare.*only 0/1 or 1/-1: valve", notes)
+    assert re.search(r"only 0/1.*: valve.*--label\): state, is_anomaly.*flow.*: time.*: part.*empty\): spare", notes)
 
 
 def test_missing_values_stay_rows(tmp_path):
@@ -194,13 +233,15 @@ def test_missing_values_stay_rows(tmp_path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (
-            lambda text: insert(text, 6, "", "t,p,1,broken,3,normal"),
-            r"row 8, column 'pressure': 'broken' is not a number",
-        ),
+        (lambda text: insert(text, 6, "", 't,p,1,"2,5",3,normal'), r"row 8, column 'pressure': '2,5' does not fit"),
+        (lambda text: insert(text, 6, "t,p,1 °C,2,3,", "t,p,1 °F,2,3,"), "'1 °F' is not in the column's unit, °C"),
         (lambda text: insert(text, 30, "t,p,1,2,3,normal,7"), "Row 31 has more than 6 cells"),
         (lambda text: insert(text, 30, "t,p" + ",1" * 30), "Row 31 has more than 6 cells"),
-        (lambda text: insert(text, 39, 't,"p,1,2,3,normal'), "Row 40 opens a quote"),
+        (lambda text: insert(text, 39, 't,p,"1,2,3,normal'), "Row 40 opens a quote"),
+        (lambda text: insert(text, 9, 't,"p, q,1,2,3,normal'), "Row 10 opens a quote"),
+        (lambda text: "a b c\n1.5 2.25 3\n10.5 3\n100.5 2 3\n1 2 7\n", "Row 3 has 2 cells, not 3"),
+        (lambda text: '{"a": 1}\n{"a": \n', "Row 2 is no JSON object"),
+        (lambda text: "@relation r\n@attribute a string\n@data\nx\n", "string attributes"),
         (lambda text: text.splitlines()[0], "no data rows"),
         (lambda text: "", "empty"),
         (lambda text: "a;b\n1,234;5\n2,345;6\n3,456;9\n", "decimals or thousands"),
@@ -234,6 +275,29 @@ def test_python_objects_and_huge_sheets_are_refused(frame, tmp_path):
     frame.to_excel(buffer)
     with zipfile.ZipFile(buffer) as old, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as new:
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b'"A1:G41"', b'"A1:XFD1048576"'))
+            new.writestr(name, old.read(name).replace(b'G41"', b'XFD1048576"'))
     with pytest.raises(ValueError, match="the limit is 2 GiB"):
         read_table(tmp_path / "a.xlsx")
+
+
+def test_a_formatted_empty_cell_does_not_make_a_sheet_huge(frame, tmp_path):
+    frame.to_excel(tmp_path / "a.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    book.active["BZ1048576"].number_format = "0.00"
+    book.save(tmp_path / "a.xlsx")
+    assert np.array_equal(read_table(tmp_path / "a.xlsx").X, frame[NAMES])
+
+
+def test_two_structs_are_asked_about(tmp_path):
+    X = np.random.default_rng(0).normal(size=(2, 12, 3))
+    sets = {"train": {"X": X[0], "y": np.ones(12)}, "test": {"X": X[1], "y": -np.ones(12)}}
+    scipy.io.savemat(tmp_path / "a.mat", sets)
+    with pytest.raises(ValueError, match=r"train\.X.*test\.X.*--sheet"):
+        read_table(tmp_path / "a.mat")
+    table = read_table(tmp_path / "a.mat", options=ReadOptions(sheet="train.X"))
+    assert np.array_equal(table.X, X[0]) and set(table.labels) == {1}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_small_file_becomes_text(encoding, tmp_path):
+    assert read_text(write(tmp_path / "a", 'name = "Kühler °C"\r\n'.encode(encoding))) == 'name = "Kühler °C"\n'
