@@ -25,7 +25,7 @@ _SIMPLE = {mark: re.compile(rf"-?\d+({fraction}\d+)?").fullmatch for mark, fract
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} '\N{{RIGHT SINGLE QUOTATION MARK}}]\d{{3}})+)"
-    return re.compile(rf"[+-]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf(inity)?)")
+    return re.compile(rf"([+-] *)?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf(inity)?)")
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -189,6 +189,12 @@ def read_numbers(cells: np.ndarray, decimal: str | None, unit: str | None = None
     result.values[others] = values[codes]
     result.faults = {int(others[at]): faults[codes[at]] for at in np.flatnonzero(np.isin(codes, list(faults)))}
     return result
+
+
+def simplified(cells: np.ndarray, decimal: str | None) -> np.ndarray:
+    """Cells of text as numbers, if all are simple numbers or empty."""
+    values = np.array(_simple_numbers(cells.tolist(), decimal), dtype=np.float64)
+    return values if (cells[np.isnan(values)] == "").all() and np.isfinite(values).any() else cells
 
 
 def _simple_numbers(cells: list[object], decimal: str | None) -> list[object]:

@@ -140,11 +140,13 @@ def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOption
         return Column(name, "time", "time stamps")
     if forced:
         return Column(name, "category", "as asked")
-    varied = (
-        len(distinct_cells(cells[:2000])[1]) > 10 * MOST_CATEGORIES
-    )  # which spares a look at each of a million names
+    varied = len(distinct_cells(cells[:2000])[1]) > 10 * MOST_CATEGORIES  # spares a look at a million names
     column = judge_text(name, *category_codes(cells[:2000] if varied else cells, options.missing))
-    if column.role in ("text", "identifier") and 10 * (kinds := kinds_in(cells))[Kind.NUMBER] >= kinds.total():
+    if (
+        column.role != "category"
+        and not is_label_name(name)
+        and 10 * (kinds := kinds_in(cells))[Kind.NUMBER] >= kinds.total()
+    ):
         return Column(name, "text", "more words than numbers; --feature takes the words as missing", doubtful=True)
     return column
 
@@ -267,7 +269,7 @@ def read_table(
 
     columns.sort(key=lambda column: (not column.doubtful, column.role != "reading", column.role != "category"))
     notes = [line for file in files.files for line in file.source.summary(len(file.cells))]
-    notes += [*files.absences(features), *sentences(columns), *missing.sentences()]
+    notes += [*files.absences(features), *sentences(columns), *missing.sentences(), *filter(None, [clock.guess])]
     if units:
         notes.append(f"Read without their unit: {', '.join(f'{name} ({unit})' for name, unit in units.items())}.")
     if len(features) > len(files.rows):

@@ -3,17 +3,18 @@
 import io
 import re
 import warnings
+from collections import deque
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
 
 from svdd_opt.data.body import grid_source
-from svdd_opt.data.cells import blanks, parse_number, plain
+from svdd_opt.data.cells import blanks, parse_number, plain, simplified
 from svdd_opt.data.decoding import UNDECODED, Lines
-from svdd_opt.data.layout import HEAD_ROWS, Kind, Layout, find_layout, is_heading, kind_of
-from svdd_opt.data.source import Expected, Part, ReadOptions, Source, cells_of, check_width
+from svdd_opt.data.layout import HEAD_ROWS, Kind, Layout, find_layout, is_heading, is_status, kind_of
+from svdd_opt.data.source import Expected, Part, ReadOptions, Source, cells_of, check_width, joined
 from svdd_opt.data.splitting import SEPARATOR_NAMES, SPACES, find_separator, records, split, usual_width
 
 _FEW_LINES = 20  # which Python reads before pandas has started
@@ -26,7 +27,7 @@ def first_lines(text: str) -> list[str]:
 
 
 def _uncommented(line: str) -> str:
-    return re.sub(r"^#+ +(?=.*[^\W\d])", "", line)  # NumPy writes its header as a comment
+    return re.sub(r"^#+ +(?!\d)(?=.*[^\W\d])", "", line)  # NumPy writes its header as a comment
 
 
 def _known_start(lines: list[str], options: ReadOptions, expected: Expected) -> tuple[str, int | None] | None:
@@ -72,8 +73,8 @@ def open_delimited(title: str, text: str, stream: Lines, options: ReadOptions, e
     first_line = line_of[layout.first_data]
 
     def read(as_text: Collection[int]) -> Iterator[Part]:
-        blocks = chain([text[sum(map(len, lines[:first_line])) + first_line :]], iter(stream.read, ""))
-        return _Body(source, stream, separator, layout, lines[first_line:], first_line + 1).parts(blocks, as_text)
+        first = text[sum(map(len, lines[:first_line])) + first_line :].replace("\0", "")
+        return _Body(source, stream, separator, layout, lines[first_line:], first_line + 1).parts(first, set(as_text))
 
     form = f"text separated by {SEPARATOR_NAMES.get(separator, repr(separator))}"
     form += "" if stream.encoding in (None, "utf-8") else f", {stream.encoding}"
@@ -94,6 +95,7 @@ class _Body:
         self.usual_width = min(self.width, usual_width(head, separator)) if head else self.width
         self.in_heading = stream.live and layout.header is not None  # a row of units may be still to come
         self.remarks: list[tuple[int, list[str]]] = []  # lines that are a footer unless more rows follow
+        self.pieces: deque[str] = deque()  # of the block at hand
         # As bytes of a fixed width, text is read in half the time. A cell that fills the width may have been cut.
         rows = [split(line, separator) for line in head[:50]]
         self.byte_widths = {
@@ -103,17 +105,46 @@ class _Body:
         }
         self.edges = _shared_edges(head, self.width) if separator == SPACES else {}
 
-    def parts(self, blocks: Iterator[str], as_text: Collection[int]) -> Iterator[Part]:
-        for block in filter(None, blocks):
-            block = block.replace("\0", "") if "\0" in block else block  # what a power cut leaves in a log
-            if self.in_heading:
-                block = self._below_the_heading(block)
-            if (part := self._read_regular(block, set(as_text))) is None:
-                yield self._read_lines(block.split("\n")[:-1])
-            else:
-                yield self._part([], {})  # rows have followed, so those were no footer
-                yield part
+    def parts(self, first: str, as_text: set[int]) -> Iterator[Part]:
+        for block in chain([first], iter(self._next_block, "")):
+            block = self._below_the_heading(block)
+            parts = [self._read_regular(block, as_text)]
+            if parts[0] is None:
+                self.pieces.extend(self._around_odd_lines(block))
+                parts = [self._read_piece(piece, as_text) for piece in iter(self._next_piece, "")]
+            if filled := [part for part in parts if part]:
+                yield joined(filled)
         self.source.leave_out("remark or total", [row for row, _ in self.remarks])
+
+    def _next_block(self, patience: float | None = None) -> str:
+        block = self.stream.read(patience)
+        return block.replace("\0", "") if "\0" in block else block  # what a power cut leaves in a log
+
+    def _next_piece(self) -> str:
+        return self.pieces.popleft() if self.pieces else ""
+
+    def _around_odd_lines(self, block: str) -> list[str]:
+        """The block, cut so that a few comments or quotes do not slow down the lines between them."""
+        lines, separator = block.split("\n")[:-1], self.separator
+        odd = [
+            at
+            for at, line in enumerate(lines)
+            if line[:1] == "#" or (separator not in line and self.width > 1) or line.count('"') % 2 or UNDECODED in line
+        ]
+        if 100 * len(odd) > len(lines):
+            return [block]
+        cuts = sorted({0, len(lines), *odd, *(min(at + 3, len(lines)) for at in odd)})
+        return ["\n".join([*lines[start:end], ""]) for start, end in pairwise(cuts)]
+
+    def _read_piece(self, piece: str, as_text: set[int]) -> Part:
+        if (part := self._read_regular(piece, as_text)) is not None:
+            return part
+        part = self._read_lines(piece.split("\n")[:-1])
+        if self.stream.live and len(part) < _FEW_LINES:
+            return part
+        # Numbers, as from pandas, so that the parts of a column join without becoming objects.
+        typed = [c if at in as_text else simplified(c, self.source.decimal) for at, c in enumerate(part.columns)]
+        return Part(part.rows, typed, part.problems)
 
     def _below_the_heading(self, block: str) -> str:
         while block and self.in_heading:
@@ -129,7 +160,12 @@ class _Body:
         """The block's rows, if each of its lines is one."""
         encoded = block.encode()
         count = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))  # ten times as fast as count()
-        if count < _FEW_LINES or self._is_remark(split(block[block.rfind("\n", 0, -1) + 1 : -1], self.separator)):
+        last = block[-1000:].rstrip().rpartition("\n")[2]
+        if (
+            count < _FEW_LINES
+            or (self.width > 1 and self.separator not in last)
+            or self._is_remark(split(last, self.separator))
+        ):
             return None
         if ("#" in block and (block[0] == "#" or "\n#" in block)) or (self.stream.live and UNDECODED in block):
             return None
@@ -163,12 +199,18 @@ class _Body:
         if len(frame) != count or (self.separator == SPACES and blanks(columns[-1]).any()):
             return None
         self.row += count
-        return Part(np.arange(self.row - count, self.row), columns)
+        part = Part(np.arange(self.row - count, self.row), columns)
+        return joined([self._as_part(self._no_footer(), {}), part]) if self.remarks else part
+
+    def _no_footer(self) -> list[tuple[int, list[str]]]:
+        """The lone words that a row has followed, which makes them rows without readings."""
+        rows, self.remarks = self.remarks, []
+        return rows
 
     def _is_remark(self, cells: list[str]) -> bool:
-        """Whether a line is empty, or is a word with none of the table's separators."""
+        """Whether a line is a word with none of the table's separators."""
         lone = len(cells) == 1 or (self.separator == SPACES and Kind.NUMBER not in map(kind_of, cells[:3]))
-        return cells == [""] or (lone and len(cells) != self.width and kind_of(cells[0]) is Kind.WORD)
+        return lone and len(cells) != self.width and kind_of(cells[0]) is Kind.WORD and not is_status(cells[0])
 
     def _is_comment(self, line: str, cells: list[str]) -> bool:
         """A line that starts with # is a comment only if it lacks the shape of a row."""
@@ -183,7 +225,7 @@ class _Body:
         problems: dict[int, str] = {}
 
         def more() -> list[str]:
-            return self.stream.read(_PATIENCE).replace("\0", "").split("\n")[:-1]
+            return (self._next_piece() or self._next_block(_PATIENCE)).split("\n")[:-1]
 
         for at, cells, stray in records(lines, self.separator, self.usual_width, more):
             row, line = self.row + at, lines[at]
@@ -199,19 +241,17 @@ class _Body:
                 if not self.stream.live:
                     raise ValueError(f"Row {row} {problem}. Correct that row, or check --separator.")
                 problems[row] = f"the line {problem}"
-            if self.remarks:
-                rows, self.remarks = rows + self.remarks, []
-            rows.append((row, cells))
+            rows += [*self._no_footer(), (row, cells)]
         self.row += len(lines)
-        footer, self.remarks = self.remarks, []
-        part, self.remarks = self._part(rows, problems), footer
-        return part
+        return self._as_part(rows, problems)
 
     def _problem(self, line: str, cells: list[str], stray: bool) -> str | None:
         if self.stream.live and UNDECODED in line:
             return f"is not {self.stream.encoding} text"
         if stray and (self.stream.live or len(cells) != self.usual_width or _quotes_a_value(cells)):
             return "opens a quote that never closes"
+        if self.stream.live and len(cells) == 1 < self.width:
+            return f"has 1 cell, not {self.width}"
         if len(cells) > self.width and "".join(cells[self.width :]).strip():
             return f"has more than {self.width} cells"
         if self.separator == SPACES and len(cells) < min(self.width, len(self.layout.kinds)):
@@ -230,8 +270,7 @@ class _Body:
             cells[place] = word[0]
         return cells if len(set(self.edges.values())) == self.width and re.search(r"\s\s|^\s|\s$", line) else None
 
-    def _part(self, rows: list[tuple[int, list[str]]], problems: dict[int, str]) -> Part:
-        rows, self.remarks = rows + self.remarks, []
+    def _as_part(self, rows: list[tuple[int, list[str]]], problems: dict[int, str]) -> Part:
         table = np.full((len(rows), self.width), "", dtype=object)
         if rows:
             padding = [""] * self.width

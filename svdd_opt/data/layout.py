@@ -20,7 +20,8 @@ _COLUMNS_SEEN = 200  # enough to tell a row's shape
 _STRAY_ROWS = 10  # a preamble may hold a few rows of numbers, but not this many
 STATISTIC = re.compile(r"((grand |sub)?totals?|sum|summe|mean|average|avg|min(imum)?|max(imum)?|std|count|range)\W*")
 _STATUS = re.compile(
-    r"\b(bad|fail(ed)?|err(or)?|timeout|invalid|no data|offline|shutdown|(over|under) ?range|configure|not connect)\b"
+    r"\b(bad|fail(ed)?|err(or)?|timeout|invalid|no data|offline|shutdown|(over|under) ?range"
+    r"|configure|not connect|unknown|(scan|calc) off|pt created|no (result|sample))\b"
 )
 
 
@@ -65,7 +66,7 @@ def _column_kinds(rows: list[Row], width: int) -> list[Kind]:
     return kinds
 
 
-def _is_caption(cell: object) -> bool:
+def is_caption(cell: object) -> bool:
     """A word that could head a row or a column. Identifiers have digits, and a status word stands in for a reading."""
     return kind_of(cell) is Kind.WORD and not re.search(r"\d", str(cell)) and not is_status(cell)
 
@@ -84,12 +85,15 @@ def is_heading(row: Row, kinds: Sequence[Kind]) -> bool:
     units = sum(_is_units([word]) for word in words)
     if any(kind is Kind.STAMP is column for _, kind, column in cells):
         return False
+    if any(kind is Kind.NUMBER and column is Kind.STAMP and not is_number(cell) for cell, kind, column in cells):
+        return True  # formats, such as "20d"
     if not words:
         return all(cell == "-" for cell, _, _ in cells)
     if sum(kind is Kind.NUMBER for _, kind, _ in cells) > units:  # such as "Max, 100, 16" where time stamps belong
         first, _, column = cells[0]
-        return _is_caption(first) and (column is Kind.STAMP or (first in words and bool(STATISTIC.match(plain(first)))))
-    return units > 0 or (len(set(words)) > 1 and not any(map(is_status, words)))
+        return is_caption(first) and (column is Kind.STAMP or (first in words and bool(STATISTIC.match(plain(first)))))
+    numbered = any(column is Kind.WORD and re.search(r"\d", str(cell)) for cell, _, column in cells)
+    return units > 0 or (len(set(words)) > 1 and not numbered and not any(map(is_status, words)))
 
 
 class _Shape:
@@ -105,7 +109,7 @@ class _Shape:
         body = [row for row in body if holds_values(row[:_COLUMNS_SEEN])][-40:] or body
         self.kinds = _column_kinds(body[len(body) // 3 :], self.width)
         self.measured = [place for place, kind in enumerate(self.kinds) if kind in (Kind.NUMBER, Kind.STAMP)]
-        self._led_by_captions = 2 * sum(_is_caption(row[0]) for row in body) > len(body)
+        self._led_by_captions = 2 * sum(is_caption(row[0]) for row in body) > len(body)
 
     def agreement(self, row: Row) -> tuple[int, int]:
         """In the columns of numbers and time stamps: how many cells are of that kind, and how many are not."""
@@ -117,7 +121,7 @@ class _Shape:
         """Numbers that are not data: "Samples, 600, 600", "time, 400, 402", or pandas' own names 0, 1, 2."""
         cells = [written(cell) for cell in row[:_COLUMNS_SEEN] if not is_blank(cell)]
         counting = len(cells) > 1 and cells == [str(place) for place in range(len(cells))]
-        return counting or (_is_caption(row[0]) and not self._led_by_captions)
+        return counting or (is_caption(row[0]) and not self._led_by_captions)
 
     def fits(self, row: Row) -> bool:
         same, other = self.agreement(row)
@@ -135,7 +139,7 @@ class _Shape:
     def naming(self, row: Row) -> int:
         """Names are words, and differ from each other more than units or group titles do."""
         inside = row[: self.width]
-        words = _distinct([cell for cell in inside if not is_number(cell) and not is_status(cell)])
+        words = _distinct([cell for cell in inside if not (is_number(cell) or is_status(cell) or is_unit(cell))])
         if all(map(is_status, row)):
             return -1
         return 0 if _is_units(row) else words + _distinct(inside) - _distinct(row[self.width :])
@@ -173,7 +177,7 @@ def find_layout(rows: Sequence[Row], header_row: int | None = None) -> Layout:
         header = min(found, key=lambda number: len(rows[number]) < shape.width - 1, default=None)
         start = starts[0]
     if header is None:
-        while start and len(row := rows[start - 1]) == shape.width and not any(map(_is_caption, row)):
+        while start and len(row := rows[start - 1]) == shape.width and not any(map(is_caption, row)):
             start -= 1  # rows with nothing but missing readings
         return Layout(None, start, shape.width, shape.kinds)
     below = (number for number in filled if number > header and not is_heading(rows[number], shape.kinds))

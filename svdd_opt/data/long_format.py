@@ -31,6 +31,7 @@ _TAG_NAMES = {
     "tagname",
     "sensor",
     "variable",
+    "var",
     "channel",
     "signal",
     "parameter",

@@ -168,7 +168,7 @@ def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) ->
         recurring = subject_of(name)[-1] in _MACHINE and 5 * distinct <= len(values)
         if _in_blocks(values, distinct) or recurring:
             return Column(name, "identifier", "numbers the machines or runs", not _in_blocks(values, distinct))
-    if flag and distinct == 2:
+    if flag and (distinct == 2 or plain(name).endswith("flag")):
         return Column(name, "reading", "only 0/1 or 1/-1; if it is a label, pass it as --label", doubtful=True)
     return Column(name, "reading", "numbers")
 
@@ -183,9 +183,12 @@ def judge_text(name: str, codes: np.ndarray, distinct: Sequence[str]) -> Column:
     if head in _NUMBERING or is_machine_name(name) or (len(distinct) >= 5 and _in_blocks(filled, len(distinct))):
         return Column(name, "identifier", "identifiers")
     # The share of values seen once estimates how often a later row will bring a new one, and alarm for it.
-    recur = np.count_nonzero(counts == 1) <= len(filled) / 200 and 5 * len(distinct) <= len(filled)
-    if head not in _REMARK and 2 * len(filled) >= len(codes) and 2 <= len(distinct) <= MOST_CATEGORIES and recur:
-        return Column(name, "category", "a few values that recur")
+    once = np.count_nonzero(counts == 1)
+    few = len(distinct) - once >= 2 and len(distinct) <= min(MOST_CATEGORIES, len(filled) / 5)
+    if few and head not in _REMARK and 2 * len(filled) >= len(codes):
+        if once <= max(1, len(filled) / 200):
+            return Column(name, "category", "a few values that recur")
+        return Column(name, "text", "too many values occur only once; --feature makes it a category", doubtful=True)
     return Column(name, "text", "text")
 
 
@@ -205,6 +208,7 @@ def choose_time(candidates: Mapping[str, np.ndarray]) -> list[str]:
         else:
             date, clock = plain(name) in ("date", "datum"), False
         (both if date and clock else dates if date else clocks if clock else []).append(name)
+    clocks += [name for name in dates[1:] if plain(name) in ("time", "zeit")]  # 18.30.00 looks like a date
     if dates and clocks and not both:
         return [dates[0], clocks[0]]
     if calendar.index(None) >= 3 and not both:

@@ -109,6 +109,8 @@ class Rows:
     @property
     def notes(self) -> list[str]:
         notes = [*self._source.summary(self.count), *self.missing.sentences()]
+        if self._clock.guess:
+            notes.append(self._clock.guess)
         if self._problems:
             notes.append(f"{self._problems:,} line(s) could not be read.")
         return notes + ([f"Carried along, not scored: {', '.join(self.carried)}."] if self.carried else [])

@@ -24,6 +24,7 @@ _CLOCK = re.compile(
     r"\s*(?:[a-z]{1,4}\b)?\s*(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?",
     re.IGNORECASE,
 )
+_HOUR = re.compile(r"(?:(?<=\d[-/.]\d\d)|(?<=\d[-/.]\d{4})) +(?P<hour>\d\d?)$")
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1, "zone_hour": -3600, "zone_minute": -60}
 _LONGEST = 48  # characters of a time stamp
 _AT_ONCE = 20_000  # cells, which then stay in the processor's cache
@@ -38,7 +39,7 @@ FORMS = (ELAPSED, "serial", *_UNIX_UNITS, *_COMPACT.values())
 @lru_cache(1000)
 def _shape(pattern: str) -> tuple[bool, re.Match[str] | None] | None:
     """For a cell with its digits made zeros: whether it has a date, and its clock time. None if it is no time stamp."""
-    clock = _CLOCK.search(pattern)
+    clock = _CLOCK.search(pattern) or _HOUR.search(pattern)
     date = (f"{pattern[: clock.start()]} {pattern[clock.end() :]}" if clock else pattern).strip()
     return (bool(date), clock) if _DATE.fullmatch(date) or (clock and not date) else None
 
@@ -108,13 +109,16 @@ def _clock_seconds(clock: re.Match[str], digits: np.ndarray, has_date: bool) -> 
         start, end = clock.span(name)
         return reduce(lambda number, digit: 10 * number + digit, digits.T[start + 1 : end], digits[:, start] * 1.0)
 
-    parts = {name: field(name) for name in _SECONDS if clock[name]}
-    valid = (parts["minute"] < 60) & (parts.get("second", 0) <= 60) & (parts["hour"] <= (24 if has_date else np.inf))
-    if clock["half"]:
+    given = {name: text for name, text in clock.groupdict().items() if text}
+    parts = {name: field(name) for name in _SECONDS if name in given}
+    valid = (
+        (parts.get("minute", 0) < 60) & (parts.get("second", 0) <= 60) & (parts["hour"] <= (24 if has_date else np.inf))
+    )
+    if "half" in given:
         parts["hour"] = parts["hour"] % 12 + 12 * (clock["half"][0] in "pP")
-    west = clock["sign"] == "-"
+    west = given.get("sign") == "-"
     total = sum(value * _SECONDS[name] * (-1 if west and "zone" in name else 1) for name, value in parts.items())
-    fraction = field("fraction") / 10 ** len(clock["fraction"]) if clock["fraction"] else 0
+    fraction = field("fraction") / 10 ** len(clock["fraction"]) if "fraction" in given else 0
     return np.where(valid, total + fraction, np.nan)
 
 
@@ -157,6 +161,7 @@ class Clock:
         self.day_first, self.form = day_first, form
         self._as_text: bool | None = None
         self._dated = False
+        self.guess: str | None = None  # a sentence, while the order of day and month rests on custom alone
         self._last_days, self._last_clock, self._midnights = np.full((1, 2), np.nan), np.nan, 0
 
     def read(self, columns: Sequence[np.ndarray], decimal: str | None) -> np.ndarray:
@@ -175,7 +180,12 @@ class Clock:
             self.form = self.form or number_form(values)
             times = values if self.form == ELAPSED else _dates(values, self.form)
         if len(columns) == 2 and times.dtype.kind == "M":
-            return times + _as_times(_read_text(columns[1])[1], "m8[us]")
+            days, seconds = _read_text(columns[1])
+            if days is not None:  # 18.30.00 is a clock time only after a date
+                seconds = _read_text(
+                    np.array([f"1970-01-01 {text or '?'}" for text in texts(columns[1])], dtype=object)
+                )[1]
+            return times + _as_times(seconds, "m8[us]")
         return times
 
     def _is_text(self, cells: np.ndarray, decimal: str | None) -> bool:
@@ -211,7 +221,10 @@ class Clock:
         self._last_days = days[-1:]
         if month_first != day_first:
             self.day_first = bool(day_first < month_first)
-        by_custom = not re.match(
-            r"\s*\d+/", texts(cells[:1])[0]
-        )  # only with slashes does the month come first anywhere
-        return days[:, int(by_custom if self.day_first is None else self.day_first)]
+        if self.day_first is not None:
+            self.guess = None
+            return days[:, int(self.day_first)]
+        example = texts(cells[:1])[0]
+        by_custom = not re.match(r"\s*\d+/", example)  # only with slashes does the month come first anywhere
+        self.guess = f"In {example!r}, the {'day' if by_custom else 'month'} is taken to come first."
+        return days[:, int(by_custom)]

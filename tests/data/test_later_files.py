@@ -124,7 +124,8 @@ def test_each_line_of_a_pipe_is_answered_before_the_next(schema, pipe):
         b'2026-03-14 00:03,"P4,1.5,1013,30,normal,thin': "quote",
         b"2026-03-14 00:04,P\xff,1.5,1013,30,normal,thin": "not utf-8",
         b'2026-03-14 00:05,P6,"1,5",1013,30,normal,thin': "decimal mark",
-        b"2026-03-14 00:06,Total,1.5,1013,30,normal,thin": None,
+        b"2026-03-14 00:06": "1 cell",
+        b"2026-03-14 00:07,Total,1.5,1013,30,normal,thin": None,
     }
     for minute, (line, problem) in enumerate(lines.items()):
         sink.write(line + b"\r\n")
@@ -134,7 +135,7 @@ def test_each_line_of_a_pipe_is_answered_before_the_next(schema, pipe):
         expected = [np.nan] * 3 if problem or not minute else [1.5, 1013, 30]
         assert np.array_equal(batch.X, [expected], equal_nan=True)
     sink.close()
-    assert soon(next, found, None) is None and "4 line(s) could not be read." in rows.notes
+    assert soon(next, found, None) is None and "5 line(s) could not be read." in rows.notes
     opening.__exit__(None, None, None)
 
 
@@ -167,7 +168,7 @@ def test_a_bulk_pipe_comes_in_large_batches_and_outlives_a_bad_line(schema, plan
     text = frame.to_csv(index=False).replace("P7001,", '"P7001,')
 
     def send():
-        with pipe[0], open(pipe[0].fileno(), "wb", closefd=False) as buffered:  # noqa: PTH123
+        with pipe[0], open(pipe[0].fileno(), "wb", closefd=False) as buffered:
             buffered.write(text.encode())
 
     threading.Thread(target=send).start()

@@ -250,3 +250,12 @@ def test_what_is_read_is_what_was_written(tmp_path, seed, rows, marks, first, pr
             return
         kept = values if first or absent or "remarks" in extras else values[~np.isnan(values).all(axis=1)]
         assert list(table.X) == NAMES and same(table, kept) and same(read_later(path, table.schema), kept)
+
+
+def test_a_few_odd_lines_in_a_large_file(plant, read):
+    frame = plant(3000)
+    frame.loc[[500, 1500], "part"] = "a\nb\n# c\nd\ne\nf"
+    lines = frame.to_csv(index=False).replace("P2000", '"open').splitlines()
+    table = read("\n".join([*lines[:90], "# cleaned", *lines[90:2500], "Restart", *lines[2500:], "", "End", ""]))
+    assert np.array_equal(table.X.dropna(), frame[NAMES]) and table.rows[table.X["flow"].isna()].tolist() == [2502]
+    assert table.rows[-1] == len(lines) + 2

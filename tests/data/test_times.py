@@ -16,6 +16,7 @@ COLUMNS = {form: {"time": TIMES.strftime(form)} for form in FORMATS} | {
     "unpadded": {"when": [f"{t.month}/{t.day}/{t.year} {t.hour % 12 or 12}:{t:%M:%S %p}" for t in TIMES]},
     "zone": {"when": TIMES.tz_localize("UTC").tz_convert("America/St_Johns").astype(str)},
     "two columns": {"Date": TIMES.strftime("%d/%m/%Y"), "Time": TIMES.strftime("%H:%M:%S")},
+    "dotted clock": {"Date": TIMES.strftime("%d/%m/%Y"), "Time": TIMES.strftime("%H.%M.%S")},
     "numeric date": {"date": TIMES.strftime("%Y%m%d"), "clock": TIMES.strftime("%H:%M")},
     "calendar": {part: getattr(TIMES, part) for part in ("year", "month", "day", "hour", "minute")},
     "unix": {"ts": SECONDS},
@@ -49,6 +50,11 @@ def test_elapsed_time_is_a_time_and_a_counter_is_not(tmp_path):
     clock = read_table(save({"time": TIMES.strftime("%H:%M")}, tmp_path / "a.csv"))
     assert set(np.diff(clock.times)) == {95 * 60} and clock.stamps[0] == "21:30"
     assert read_table(save({"sample": np.arange(60)}, tmp_path / "a.csv")).times is None
+
+
+def test_hours_without_minutes(tmp_path):
+    table = read_table(save({"when": TIMES.strftime("%d/%m/%y %H")}, tmp_path / "a.csv"))
+    assert np.array_equal(table.times, TIMES.floor("h"))
 
 
 def test_an_unreadable_stamp_keeps_its_row(tmp_path):
