@@ -14,7 +14,7 @@ import pandas as pd
 from svdd_opt.checks import check_choice, listed
 from svdd_opt.data.body import grid_source
 from svdd_opt.data.cells import is_number, plain
-from svdd_opt.data.layout import HEAD_ROWS, find_layout
+from svdd_opt.data.layout import HEAD_ROWS, find_layout, is_comment
 from svdd_opt.data.source import (
     PART_CELLS,
     Expected,
@@ -86,7 +86,10 @@ def open_workbook(path: Path, options: ReadOptions, expected: Expected | None) -
 
     def read(_: Collection[int]) -> Iterator[Part]:
         cells = np.array(rows[layout.first_data :], dtype=object).reshape(-1, len(rows[0]))[:, first:]
-        yield Part(layout.first_data + 1 + np.arange(len(cells)), [_sheet_column(column) for column in cells.T])
+        numbers = layout.first_data + 1 + np.arange(len(cells))
+        comments = np.array([is_comment(row, layout.kinds) for row in cells], dtype=bool)
+        source.leave_out("comment", numbers[comments].tolist())
+        yield Part(numbers[~comments], [_sheet_column(column) for column in cells[~comments].T])
 
     source = grid_source(str(path), f"sheet {sheet!r}", head, layout, read, options.decimal, ".")
     if options.sheet is None and len(sheets) > 1:

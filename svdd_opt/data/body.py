@@ -135,7 +135,7 @@ def _above_the_footer(parts: Iterator[Part], source: Source, kinds: Sequence[Kin
 
     def could_close(row: Row) -> bool:
         first, *others = [cell for cell in row if not is_blank(cell)] or [""]
-        alone = not others and len(row) > 1 and kinds[0] is Kind.STAMP and not is_blank(row[0]) and not source.live
+        alone = not others and len(row) > 1 and keyed and not is_blank(row[0]) and not source.live
         remark = alone and 2 * sum(map(str.isdigit, str(first))) < len(str(first)) and not is_status(first)
         return kind_of(first) is Kind.WORD and (remark or bool(STATISTIC.fullmatch(plain(first))))
 
@@ -181,4 +181,5 @@ class _Statistics:
             mean = total / max(count, 1)
             named = {"min": low, "max": high, "mea": mean, "ave": mean, "avg": mean, "cou": count}.get(word[:3], total)
             agree += [] if np.isnan(values[place]) else [math.isclose(values[place], named, **_AS_ROUNDED)]
-        return bool(agree) and all(agree)
+        varied = any(low < high for _, _, low, high in self._columns.values())  # the sum of zeros proves nothing
+        return varied and bool(agree) and all(agree)

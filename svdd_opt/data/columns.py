@@ -50,6 +50,7 @@ class _File:
     source: Source
     cells: Part
     long: LongFormat | None
+    keys: set[str]  # the plain names that it had before it was widened
 
 
 def _read_file(path: str, roles: Roles, options: ReadOptions) -> _File:
@@ -62,7 +63,7 @@ def _read_file(path: str, roles: Roles, options: ReadOptions) -> _File:
     )
     if long := find_long_format(source, cells, kept + left_alone):
         cells = joined(widen(source, long, iter([cells]), kept))
-    return _File(source, cells, long)
+    return _File(source, cells, long, set(places))
 
 
 class _Files:
@@ -183,7 +184,8 @@ def _judge(
 ) -> tuple[list[Column], dict[str, Numbers], dict[str, list[float]]]:
     """Each column's role; and for the columns of numbers, their values and their codes."""
     forced = {files.find(name, "--feature") for name in roles.features}
-    ignored = {files.find(name, "--ignore") for name in roles.ignore} - forced
+    gone = {key for file in files.files for key in file.keys}.difference(map(plain, files.names))
+    ignored = {files.find(name, "--ignore") for name in roles.ignore if plain(name) not in gone} - forced
     judged = {name: Column(name, "ignored", "as asked") for name in ignored}
     if label := roles.label or (files.first.label if files.first.label not in ignored | forced else None):
         judged[files.find(label, "label")] = Column(files.find(label, "label"), "label", "the label")

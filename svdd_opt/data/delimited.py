@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from svdd_opt.data.body import grid_source
-from svdd_opt.data.cells import blanks, parse_number, plain, simplified
+from svdd_opt.data.cells import blanks, plain, simplified
 from svdd_opt.data.decoding import UNDECODED, Lines
-from svdd_opt.data.layout import HEAD_ROWS, Kind, Layout, find_layout, is_heading, is_status, kind_of
+from svdd_opt.data.layout import HEAD_ROWS, Kind, Layout, find_layout, is_comment, is_heading, is_status, kind_of
 from svdd_opt.data.source import Expected, Part, ReadOptions, Source, cells_of, check_width, joined
 from svdd_opt.data.splitting import SEPARATOR_NAMES, SPACES, find_separator, records, split, usual_width
 
@@ -42,7 +42,7 @@ def _known_start(lines: list[str], options: ReadOptions, expected: Expected) -> 
             kinds = [kind_of(cell) for cell in cells]
             row = 2 * kinds.count(Kind.NUMBER) >= len(wanted) and (text_first or kinds[0] is not Kind.WORD)
             if row and len(cells) in (len(wanted), len(expected.columns)):
-                return (separator, None) if number == 0 else (find_separator(lines), -1)
+                return separator if number == 0 else find_separator(lines), None
     return None
 
 
@@ -62,14 +62,21 @@ def open_delimited(title: str, text: str, stream: Lines, options: ReadOptions, e
     found = list(records([_uncommented(line) for line in lines], separator, usual_width(lines, separator)))
     head, line_of = [cells for _, cells, _ in found], [line for line, _, _ in found] + [len(lines)]
 
-    if expected and start and start[1] in line_of and options.header_row is None and len(lines) < _FEW_LINES:
+    if (
+        expected
+        and start
+        and start[1] is not None
+        and start[1] in line_of
+        and options.header_row is None
+        and len(lines) < _FEW_LINES
+    ):
         header = line_of.index(start[1])
         kinds = dict.fromkeys(map(plain, expected.numbers), Kind.NUMBER) | dict.fromkeys(
             map(plain, expected.time), Kind.STAMP
         )
         layout = Layout(header, header + 1, len(head[header]), [kinds.get(plain(n), Kind.WORD) for n in head[header]])
     else:
-        layout = find_layout(head, 0 if start and start[1] is None and not options.header_row else options.header_row)
+        layout = find_layout(head, options.header_row)
     first_line = line_of[layout.first_data]
 
     def read(as_text: Collection[int]) -> Iterator[Part]:
@@ -92,7 +99,7 @@ class _Body:
     def __init__(self, source: Source, stream: Lines, separator: str, layout: Layout, head: list[str], row: int):
         self.source, self.stream, self.separator, self.layout, self.row = source, stream, separator, layout, row
         self.width = layout.width
-        self.usual_width = min(self.width, usual_width(head, separator)) if head else self.width
+        self.usual_width = min(self.width, usual_width(head, separator, self.width))
         self.in_heading = stream.live and layout.header is not None  # a row of units may be still to come
         self.remarks: list[tuple[int, list[str]]] = []  # lines that are a footer unless more rows follow
         self.pieces: deque[str] = deque()  # of the block at hand
@@ -212,13 +219,13 @@ class _Body:
         lone = len(cells) == 1 or (self.separator == SPACES and Kind.NUMBER not in map(kind_of, cells[:3]))
         return lone and len(cells) != self.width and kind_of(cells[0]) is Kind.WORD and not is_status(cells[0])
 
-    def _is_comment(self, line: str, cells: list[str]) -> bool:
+    def _is_comment(self, cells: list[str]) -> bool:
         """A line that starts with # is a comment only if it lacks the shape of a row."""
-        shaped = len(cells) in (self.width, self.usual_width) and len(cells) > 1 and self.separator != SPACES
-        return line[:1] == "#" and not shaped and parse_number(cells[0]) is None and not self._is_numbered(cells)
-
-    def _is_numbered(self, cells: list[str]) -> bool:
-        return len(cells) == self.width > 1 and cells[0][1:2].isdigit()  # "#2 70.1 4.0"
+        if cells[0][:1] != "#" or kind_of(cells[0]) is not Kind.WORD:  # #N/A is a missing value
+            return False
+        return (
+            cells[0] == "#" or len(cells) not in (self.width, self.usual_width) or is_comment(cells, self.layout.kinds)
+        )
 
     def _read_lines(self, lines: list[str]) -> Part:
         rows: list[tuple[int, list[str]]] = []
@@ -229,7 +236,7 @@ class _Body:
 
         for at, cells, stray in records(lines, self.separator, self.usual_width, more):
             row, line = self.row + at, lines[at]
-            if cells == [""] or self._is_comment(line, cells):
+            if cells == [""] or self._is_comment(cells):
                 self.source.leave_out("empty" if cells == [""] else "comment", [row])
                 continue
             if len(cells) < self.width and not self.stream.live and self._is_remark(cells):

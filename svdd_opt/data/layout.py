@@ -71,6 +71,12 @@ def is_caption(cell: object) -> bool:
     return kind_of(cell) is Kind.WORD and not re.search(r"\d", str(cell)) and not is_status(cell)
 
 
+def is_comment(row: Row, kinds: Sequence[Kind]) -> bool:
+    """Whether a row as wide as the table is a comment: it has no value, and its # stands where no name of a row can."""
+    marked = isinstance(row[0], str) and row[0][:1] == "#" and kind_of(row[0]) is Kind.WORD
+    return marked and kinds[0] is not Kind.WORD and not holds_values(row[1:])
+
+
 def _is_units(row: Row) -> bool:
     return all(is_unit(cell) or re.fullmatch(r"[(\[].*[)\]]|\W*", plain(cell)) for cell in row if not is_blank(cell))
 

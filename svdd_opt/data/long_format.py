@@ -41,7 +41,7 @@ _TAG_NAMES = {
     "item",
 }
 _VALUE_NAMES = {"value", "val", "reading", "wert"}
-_MOST_COLUMNS = 12
+MOST_LONG_COLUMNS = 12
 _ROW_SHARE = 0.75  # of the fastest tag's interval: enough for a slow scan, and short of the next one
 _USUAL_SILENCE = 95  # the percentile of a tag's intervals
 
@@ -57,7 +57,7 @@ class LongFormat:
 
 def find_long_format(source: Source, cells: Part, spoken_for: Collection[int] = ()) -> LongFormat | None:
     """The format of a whole file with one column of readings, and tags that are named so or that share time stamps."""
-    if not 3 <= len(source.names) <= _MOST_COLUMNS:
+    if not 3 <= len(source.names) <= MOST_LONG_COLUMNS:
         return None
     columns = {name: cells.columns[place] for place, name in enumerate(source.names) if place not in spoken_for}
     kinds = {name: main_kind(column) for name, column in columns.items()}

@@ -3,15 +3,14 @@
 from svdd_opt.checks import listed
 from svdd_opt.data.cells import plain
 from svdd_opt.data.schema import Schema
-from svdd_opt.data.source import Source, made_up_names
+from svdd_opt.data.source import Source
 
 
 def find_places(source: Source, schema: Schema) -> dict[str, int]:
     """The places of those training columns that the file has: by name, or by order where either side has no names."""
     names, features, places = source.names, schema.features, source.places()
     found = {name: places[plain(name)] for name in (*schema.columns, *features) if plain(name) in places}
-    model_named = not set(features) <= {"x0", *made_up_names(len(schema.columns) + 1)}
-    by_name = source.named if model_named else source.absent_is_zero
+    by_name = source.named if schema.named else source.absent_is_zero
     if by_name or (source.named and all(name in found for name in features)):
         return found
     unlabelled = [place for place, name in enumerate(names) if name != source.label]

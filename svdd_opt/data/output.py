@@ -36,6 +36,8 @@ _ROW_GROUP = 10_000  # rows that wait for each other, since every group adds to 
 
 
 class Output(Protocol):
+    rows: int  # written so far
+
     def write(self, results: Sequence[Cells], carried: Sequence[Sequence[str]] = ()) -> None:
         """Add rows. A result column is text, or an array of numbers, in which NaN is an empty cell."""
 
@@ -62,7 +64,7 @@ def _words(cells: Cells) -> Sequence[str]:
 
 class _TextOutput:
     def __init__(self, stream: IO[str], names: list[str], separator: str, flush: bool) -> None:
-        self._stream, self._separator, self._flush = stream, separator, flush
+        self._stream, self._separator, self._flush, self.rows = stream, separator, flush, 0
         self._header = as_lines([[name] for name in as_text(names, separator)], separator)
 
     def write(self, results: Sequence[Cells], carried: Sequence[Sequence[str]] = ()) -> None:
@@ -72,6 +74,7 @@ class _TextOutput:
         ]
         text, self._header = self._header + as_lines(columns, self._separator), ""
         self._stream.write(text)  # in one call, so that Ctrl-C leaves whole lines
+        self.rows += len(results[0]) if results else 0
         if self._flush:
             self._stream.flush()
 
@@ -80,7 +83,7 @@ class _ParquetOutput:
     def __init__(self, path: Path, names: list[str]) -> None:
         import pyarrow.parquet
 
-        self._arrow, self._path, self._names = pyarrow, path, names
+        self._arrow, self._path, self._names, self.rows = pyarrow, path, names, 0
         self._waiting: list[pyarrow.Table] = []
         self._file: pyarrow.parquet.ParquetWriter | None = None
 
@@ -91,6 +94,7 @@ class _ParquetOutput:
         ]
         if arrays and len(arrays[0]):
             self._waiting.append(self._arrow.table(arrays, self._names))
+            self.rows += len(arrays[0])
         if sum(map(len, self._waiting)) >= _ROW_GROUP or len(self._waiting) >= 1000:
             self._store()
 
@@ -160,9 +164,9 @@ def _in_place(path: Path) -> Iterator[Path]:
     earlier = path.rename(path.with_name(f"earlier-{mark}-{path.name}")) if path.is_file() else None
     try:
         yield path
-    except Exception as error:
+    except BaseException as error:
         if earlier is not None:
-            if path.exists():  # what a pipe has sent cannot be read again
+            if path.exists() and isinstance(error, Exception):  # what a pipe has sent cannot be read again
                 error.add_note(f"The rows so far are in {path.rename(path.with_name(f'partial-{mark}-{path.name}'))}.")
             earlier.replace(path)
         raise
@@ -207,6 +211,8 @@ def open_output(
         try:
             yield output
         except KeyboardInterrupt as error:
+            if not output.rows:  # nothing to keep, so an earlier result stays
+                raise
             interrupt = error
         output.write([])
     if interrupt is not None:

@@ -113,7 +113,7 @@ def main_kind(cells: np.ndarray) -> Kind:
 def _one_way(values: np.ndarray) -> bool:
     """Rising or falling throughout, but for fresh starts."""
     fewer, more = sorted((np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])))
-    return more >= 2 and 10 * fewer <= more
+    return bool(more >= 2 and 10 * fewer <= more)
 
 
 def _even_step(values: np.ndarray) -> float:
@@ -152,7 +152,7 @@ def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) ->
         return Column(name, "time", "Unix times, by its values alone", doubtful=True)
     if head in _COUNTER and (step or (one_way and whole and len(words) == 1)) and not is_machine_name(name):
         return Column(name, "counter", "counts the rows")
-    if (step and (nameless or first)) or (whole and step == 1):
+    if (step and (nameless or first)) or (whole and step == 1 and values[0] in (0, 1)):
         return Column(name, "counter", "counts the rows, by its values alone", doubtful=not nameless)
     if not whole:
         return Column(name, "reading", "numbers")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from svdd_opt.data.cells import is_number, plain, read_numbers, texts, written
 from svdd_opt.data.layout import Kind
-from svdd_opt.data.long_format import find_long_format, widen
+from svdd_opt.data.long_format import MOST_LONG_COLUMNS, find_long_format, widen
 from svdd_opt.data.matching import fills_for_absent, find_places
 from svdd_opt.data.missing import MissingCounts, as_categories, as_labels, named_numbers
 from svdd_opt.data.opening import open_source
@@ -90,7 +90,7 @@ class Rows:
         if long and all(plain(name) in places for name in (*long.time, long.tag, long.value)):
             parts = source.read([place for place in places.values() if place != places[plain(long.value)]])
             return widen(source, long, parts if source.live else iter([joined(parts)]), kept)
-        if source.live or not source.named or len(places) > 12 or len(places) == len(self._schema.features) > 3:
+        if source.live or not (source.named and self._schema.named) or len(places) > MOST_LONG_COLUMNS:
             return None
         cells = joined(source.read(range(len(places))))  # a long file may be sorted by tag, so it is read whole
         long = find_long_format(source, cells, kept)

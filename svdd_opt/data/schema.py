@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from svdd_opt.data.labels import Labels, read_labels
 from svdd_opt.data.long_format import LongFormat
-from svdd_opt.data.source import Expected
+from svdd_opt.data.source import Expected, made_up_names
 from svdd_opt.data.times import FORMS
 
 
@@ -68,6 +68,11 @@ class Schema:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "the whole"
             raise ValueError(f"The description of the training file is damaged ({place}: {first['msg']}).") from None
+
+    @property
+    def named(self) -> bool:
+        """False if the features' names were made up: x1, x2, ..."""
+        return not set(self.features) <= {"x0", *made_up_names(len(self.columns) + 1)}
 
     @property
     def expected(self) -> Expected:

@@ -66,21 +66,23 @@ def records(
         start = end + 1
 
 
-def usual_width(lines: list[str], separator: str) -> int:
+def usual_width(lines: list[str], separator: str, otherwise: int = 1) -> int:
     lengths = Counter(len(cells) for line in lines[-50:] if holds_values(cells := split(line, separator)))
-    return max(lengths, key=lambda length: length * lengths[length], default=1)
+    return max(lengths, key=lambda length: length * lengths[length], default=otherwise)
 
 
 def find_separator(lines: list[str]) -> str:
     """The first separator that cuts the last lines into cells. Commas come late: numbers hold them too."""
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):  # Excel's own first line
         return hint[1]
-    data = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    data = [line for line in filled if re.search(r"\d", line)] or filled
     data = data[len(data) // 3 :][-50:]
     for separator in SEPARATOR_NAMES:
         rows = [split(line, separator) for line in data]
+        above = len(split(filled[filled.index(data[-1]) - 1], separator))
         # Under a long preamble, a short table shows only in the very last lines.
-        at_the_end = len(rows) > 1 and len(rows[-1]) == len(rows[-2]) > 1 and Kind.NUMBER in map(kind_of, rows[-1])
+        at_the_end = len(rows[-1]) > 1 and Kind.NUMBER in map(kind_of, rows[-1]) and len(rows[-1]) == above
         if 2 * sum(len(row) > 1 for row in rows) <= len(rows) and not at_the_end:
             continue
         if separator == "\t" and all(cell.endswith(",") for cell in max(rows, key=len)[:-1]):

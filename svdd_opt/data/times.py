@@ -134,8 +134,9 @@ def number_form(values: np.ndarray) -> str:
     for power, unit in enumerate(_UNIX_UNITS):
         if 5e8 < first / 1000**power < 4e9:  # 1985 to 2096
             return unit
-    by_the_day = not whole or np.abs(np.diff(known)).max(initial=0) <= 31
-    return "serial" if known.min() > 32_000 and known.max() < 60_000 and by_the_day else ELAPSED  # 1987 to 2064
+    if known.min() > 32_000 and known.max() < 60_000 and (not whole or np.abs(np.diff(known)).max(initial=0) <= 31):
+        return "serial"  # days of 1987 to 2064
+    return ELAPSED
 
 
 def _dates(values: np.ndarray, form: str) -> np.ndarray:

@@ -79,6 +79,9 @@ def test_an_error_keeps_the_earlier_result_and_ctrl_c_the_new_rows(live, tmp_pat
         write(path, live, then=ValueError("bad row"))
     assert path.read_text() == earlier
     assert [len(pd.read_csv(partial)) for partial in tmp_path.glob("partial-*")] == [6] * live
+    with pytest.raises(KeyboardInterrupt), open_output(path, SCORE_COLUMNS, live=live):
+        raise KeyboardInterrupt
+    assert path.read_text() == earlier
     with pytest.raises(KeyboardInterrupt):
         write(path, live, then=KeyboardInterrupt())
     assert len(pd.read_csv(path)) == 6 and len(list(tmp_path.iterdir())) == 1 + live

@@ -1,6 +1,7 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -76,6 +77,7 @@ SPELLINGS = {
     "code fence": lambda f: f"```csv\n{csv(f)}```\n",
     "joined files": lambda f: csv(f[:25]) + csv(f[25:]),
     "signs set apart": lambda f: csv(f.assign(pressure="+ " + f["pressure"].astype(str))),
+    "padded comment and footer": lambda f: insert(csv(f), 9, "# restarted,,,,,") + "End of export,,,,,\n",
     "ranges": lambda f: insert(csv(f), 1, "Unit,,K,hPa,l/s,", "Low limit,,-20,900,0,", ",,-20..20,900-1100,0..50,"),
     "long preamble": lambda f: "".join(f"Setting {n}: on, always\n" for n in range(400)) + csv(f, sep=";"),
     "table of channels above": lambda f: "No,Name,Unit\n1,temperature,K\n2,pressure,hPa\nData\n" + csv(f),
@@ -289,6 +291,21 @@ def test_a_formatted_empty_cell_does_not_make_a_sheet_huge(frame, tmp_path):
     book.active["BZ1048576"].number_format = "0.00"
     book.save(tmp_path / "a.xlsx")
     assert np.array_equal(read_table(tmp_path / "a.xlsx").X, frame[NAMES])
+
+
+def test_remarks_on_a_sheet(frame, tmp_path):
+    rows = frame[NAMES].to_numpy().tolist()
+    pd.DataFrame(
+        [*rows[:9], ["# cleaned", "", ""], *rows[9:], [""] * 3, ["Signed, Kim", "", ""]], columns=NAMES
+    ).to_excel(tmp_path / "a.xlsx", index=False)
+    assert np.array_equal(read_table(tmp_path / "a.xlsx").X, frame[NAMES])
+
+
+def test_the_manual_shows_what_is_printed(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
+    content, printed = re.findall(r"```text\n(.*?)```", page, re.DOTALL)[:2]
+    monkeypatch.chdir(tmp_path)
+    assert read_table(write(Path("pump.csv"), content)).notes == printed.splitlines()
 
 
 def test_two_structs_are_asked_about(tmp_path):
