@@ -69,6 +69,8 @@ def run(name: str, setting: str, seed: int) -> dict[str, object]:
         **{key: roc_auc_score(is_anomaly, score) for key, score in zip(DETECTORS, scores, strict=True)},
         "false_alarms_at_5": alarms[0.05][~is_anomaly].mean(),
         "false_alarms_at_1": alarms[0.01][~is_anomaly].mean(),
+        "detected_at_1": alarms[0.01][is_anomaly].mean(),
+        "foreign_share": len(detector.foreign_rows_) / len(train),
         "detected_at_5": alarms[0.05][is_anomaly].mean(),
     }
 
@@ -84,10 +86,9 @@ def main() -> None:
     table = runs.groupby(["dataset", "setting"], sort=False).mean().reset_index()
     table.insert(0, "group", np.where(table["dataset"].isin(OTHER_SETS), "other", "adbench"))
     summary = table.drop(columns=["dataset", "training_rows"]).groupby(["group", "setting"]).mean()
-    large = table[table["training_rows"] >= 500].groupby(["group", "setting"])[
-        ["false_alarms_at_5", "false_alarms_at_1"]
-    ]
-    summary = summary.drop(columns="false_alarms_at_1").join(large.mean().add_suffix("_500_rows")).reset_index()
+    at_1 = ["false_alarms_at_1", "detected_at_1"]  # so low a rate needs rows to be known
+    large = table[table["training_rows"] >= 300].groupby(["group", "setting"])[at_1]
+    summary = summary.drop(columns=at_1).join(large.mean().add_suffix("_300_rows")).reset_index()
     keep(table.round(4), options.out / "by_dataset.csv")
     keep(summary.round(4), options.out / "summary.csv")
     show(summary, 4)

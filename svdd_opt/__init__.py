@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `svdd-opt --help` imports no scientific library.
 _HOMES = {
@@ -15,6 +15,7 @@ _HOMES = {
     "Kernel": "kernels",
     "Hybrid": "kernels",
     "CalibratedDetector": "detection.calibrated",
+    "Monitor": "detection.monitoring",
     "TunedSVDD": "detection.tuned",
     "load_model": "detection.loading",
     "save_model": "storage",
@@ -26,6 +27,7 @@ __all__ = [
     "Hybrid",
     "Kernel",
     "LinearSVM",
+    "Monitor",
     "OneClassSVM",
     "Preprocessor",
     "TunedSVDD",
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from svdd_opt.detection.calibrated import CalibratedDetector
     from svdd_opt.detection.evaluation import evaluate
     from svdd_opt.detection.loading import load_model
+    from svdd_opt.detection.monitoring import Monitor
     from svdd_opt.detection.tuned import TunedSVDD
     from svdd_opt.features.preprocessing import Preprocessor, with_preprocessing
     from svdd_opt.kernels import Hybrid, Kernel

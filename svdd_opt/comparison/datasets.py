@@ -10,10 +10,12 @@ from sklearn.utils import check_consistent_length, indexable
 from svdd_opt.checks import listed
 from svdd_opt.comparison.experiment import DatasetSpec
 from svdd_opt.comparison.own import Datasets
-from svdd_opt.data.columns import Roles, Table, read_table
+from svdd_opt.data.columns import Roles, read_table
 from svdd_opt.data.labels import plain, read_labels
 from svdd_opt.data.named import BUNDLED, load_dataset
+from svdd_opt.data.rows import read_later
 from svdd_opt.data.source import ReadOptions
+from svdd_opt.data.table import Table
 from svdd_opt.search.fingerprint import array_hash
 from svdd_opt.tuning.fitting import Rows
 
@@ -74,8 +76,7 @@ def _read_files(spec: DatasetSpec, file: str, labelled: bool) -> Dataset:
     data = _complete(table)
     if spec.test_file is None:
         return data
-    features = list(table.X.columns)
-    test = _complete(read_table(spec.test_file, Roles(spec.label, None, [], features), options), features)
+    test = _complete(read_later(spec.test_file, table.schema, options, spec.label))
     if test.labels is None:
         raise ValueError(f'{spec.test_file} needs labels to test on. Name their column with label = "...".')
     known = np.full(len(data.X), "") if data.labels is None else data.labels
@@ -88,12 +89,8 @@ def _read_files(spec: DatasetSpec, file: str, labelled: bool) -> Dataset:
     )
 
 
-def _complete(table: Table, features: list[str] | None = None) -> Dataset:
-    X = (
-        table.X
-        if features is None
-        else table.X.rename(columns=plain)[list(map(plain, features))].set_axis(features, axis=1)
-    )
+def _complete(table: Table) -> Dataset:
+    X = table.X
     complete, notes = np.isfinite(X.to_numpy()).all(axis=1), tuple(table.notes)
     if not complete.all():
         notes += (f"Left out {(~complete).sum():,} row(s) with a missing or infinite value.",)

@@ -1,7 +1,6 @@
 """The experiment file: what may stand in it, and errors that name the key."""
 
 import json
-import re
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -20,8 +19,8 @@ from pydantic import (
 )
 
 from svdd_opt.checks import check_choice, check_count, suggest
+from svdd_opt.data.decoding import read_text
 from svdd_opt.data.named import dataset_names
-from svdd_opt.data.text_files import find_encoding
 from svdd_opt.files import StrPath
 from svdd_opt.search.space import dimension_from
 from svdd_opt.search.study import MAX_SEED, MAX_TRIALS
@@ -249,12 +248,8 @@ def load_experiment(path: StrPath, own: OwnNames | None = None) -> Experiment:
         raise ValueError(
             f"{file} is no experiment file (TOML, at most 1 MiB). `svdd-opt init` writes one to start from."
         )
-    raw = file.read_bytes()
     try:
-        text = raw.decode(find_encoding(raw))
-        # What copying from a web page or a chat leaves behind.
-        text = re.sub(r"(?m)^```.*$", "", re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
-        content = tomllib.loads(text)
+        content = tomllib.loads(read_text(file))
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"{file} is not valid TOML: {error}. Text needs straight quotes, decimals a point, paths forward slashes."

@@ -17,6 +17,7 @@ from svdd_opt.comparison.experiment import Experiment, ModelSpec, parse_experime
 from svdd_opt.comparison.models import estimator_for, space_for
 from svdd_opt.comparison.own import Own
 from svdd_opt.comparison.tasks import Job, Task, naming, tasks
+from svdd_opt.detection.foreign import typicality
 from svdd_opt.models.detectors import is_detector, last_step
 from svdd_opt.search import Mismatch, SearchSpace, Study
 from svdd_opt.search.migration import conventions
@@ -24,7 +25,6 @@ from svdd_opt.search.stores import Store
 from svdd_opt.search.study import check_optimizer
 from svdd_opt.tuning import ModelObjective, label_free_objective
 from svdd_opt.tuning.fitting import Rows
-from svdd_opt.tuning.label_free import typicality
 
 
 @dataclass(frozen=True)

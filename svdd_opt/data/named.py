@@ -1,11 +1,13 @@
 """Data sets by name: generated, bundled with scikit-learn, or public and downloaded on first use."""
 
+import json
 import os
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from svdd_opt.checks import check_choice, check_count
 from svdd_opt.data.generators import Labelled, make_banana, make_circle
@@ -74,3 +76,27 @@ def load_tennessee_eastman(fault: int | None = None) -> np.ndarray:
     if fault is None:
         return np.loadtxt(fetch("tennessee_eastman/d00.dat")).T  # this one file is stored transposed
     return np.loadtxt(fetch(f"tennessee_eastman/d{check_count('fault', fault, 0, 21):02d}_te.dat"))
+
+
+def load_skab(run: int | None = None) -> pd.DataFrame:
+    """A pump rig's 8 sensors by time (Katser and Kozitsin): the normal run for None, else run 0 to 15 of `valve1`.
+
+    Those have the column `anomaly`, 1 during the fault.
+    """
+    name = "anomaly-free" if run is None else f"valve1/{check_count('run', run, 0, 15)}"
+    table = pd.read_csv(fetch(f"skab/{name}.csv"), sep=";", index_col="datetime", parse_dates=True)
+    return table.drop(columns="changepoint", errors="ignore")
+
+
+def nab_names() -> list[str]:
+    return [
+        name[len("nab/") : -len(".csv")] for name in _sources() if name.startswith("nab/") and name.endswith(".csv")
+    ]
+
+
+def load_nab(name: str) -> pd.DataFrame:
+    """A series of the Numenta Anomaly Benchmark by time: `value`, and `anomaly`, 1 within Numenta's windows."""
+    series = pd.read_csv(fetch(f"nab/{check_choice('series', name, nab_names())}.csv"), index_col=0, parse_dates=True)
+    windows = json.loads(fetch("nab/combined_windows.json").read_bytes())[f"{name}.csv"]
+    within = [(series.index >= start) & (series.index <= end) for start, end in windows]
+    return series.assign(anomaly=np.any([np.zeros(len(series), dtype=bool), *within], axis=0).astype(int))

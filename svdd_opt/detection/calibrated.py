@@ -10,7 +10,9 @@ from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
 
 from svdd_opt.detection import folds
+from svdd_opt.detection.backtest import Backtest
 from svdd_opt.detection.limit import LimitedDetector
+from svdd_opt.features.drift import drifting_sensors
 from svdd_opt.inputs import checked_weights, negative_rows
 from svdd_opt.models.detectors import LearnsFromAnomalies, Ranks, fit_steps, is_detector, last_step, normality
 from svdd_opt.storage import State
@@ -68,7 +70,8 @@ class CalibratedDetector(LimitedDetector):
         validate_data(self, rows, skip_check_array=True)
         if normal.sum() < 2:
             raise ValueError(f"A held-out limit needs at least 2 normal rows, got n_samples={normal.sum()}.")
-        ordered = self.cv is None and folds.is_ordered(_numbers(_safe_indexing(rows, normal.nonzero()[0])))
+        numbers = _numbers(_safe_indexing(rows, normal.nonzero()[0]))
+        ordered = self.cv is None and folds.is_ordered(numbers)
         splits = (
             folds.contiguous_folds(len(signs), ordered) if self.cv is None else folds.given_folds(self.cv, rows, signs)
         )
@@ -78,10 +81,15 @@ class CalibratedDetector(LimitedDetector):
             scores = normality(model, _safe_indexing(rows, test[normal[test]]))
             return self._in_final_units(scores, model, _safe_indexing(rows, shared[:: -(-len(shared) // _SHARED_ROWS)]))
 
-        usable = [(train, test) for train, test in splits if normal[train].any() and normal[test].any()]
-        if not usable:
+        def held_out_of(splits: list[folds.Split]) -> list[np.ndarray]:
+            return [held_out(train, test) for train, test in splits if normal[train].any() and normal[test].any()]
+
+        if not (scores := held_out_of(splits)):
             raise ValueError("No fold of cv has normal rows on both its training and its test side.")
-        return self._set_limit([held_out(*split) for split in usable], ordered)
+        forecasts = held_out_of(folds.halves(len(signs))) if ordered else []
+        return self._set_limit(
+            Backtest.of(scores, "folds", ordered, forecasts, ordered and bool(drifting_sensors(numbers).any()))
+        )
 
     def _in_final_units(self, scores: np.ndarray, model: BaseEstimator, shared: ArrayLike) -> np.ndarray:
         """Some scores, such as the one-class SVM's, grow with the count of training rows, and a fold has fewer."""
@@ -94,7 +102,9 @@ class CalibratedDetector(LimitedDetector):
 
     def calibrate(self, X_normal: ArrayLike) -> Self:
         """Set the limit and the p-values from a separate run of normal rows. The model stays as it is."""
-        return self._set_limit([self.score_samples(X_normal)])
+        scores = self.score_samples(X_normal)
+        ordered = folds.is_ordered(scores[:, None])
+        return self._set_limit(Backtest.of(folds.blocks(scores, ordered), "separate run", ordered))
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Higher is more normal."""
@@ -125,4 +135,6 @@ class CalibratedDetector(LimitedDetector):
 def _numbers(rows: Any) -> np.ndarray:
     """The numeric columns of any table; none of a sparse matrix, whose rows are rarely a record in time."""
     values = np.asarray(rows.select_dtypes("number") if hasattr(rows, "select_dtypes") else rows)
-    return values if values.ndim == 2 and values.dtype.kind in "biuf" else np.empty((_num_samples(rows), 0))
+    return (
+        values.astype(float) if values.ndim == 2 and values.dtype.kind in "biuf" else np.empty((_num_samples(rows), 0))
+    )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from sklearn.model_selection import KFold
 
-from svdd_opt.tuning.objective import Split, make_splits
+from svdd_opt.tuning.splits import Split, make_splits
 
 FOLDS = 10  # with fewer, the held-out models would know much less than the final one
 _GAP_SHARE = 0.02  # of the rows, on each side of an ordered fold: neighbours in time resemble each other
@@ -17,10 +17,10 @@ def is_ordered(X: np.ndarray) -> bool:
     from scipy.stats import rankdata
 
     middle = X[max(0, len(X) // 2 - 2500) :][:5000]
-    ranks = rankdata(middle, axis=0) - (len(middle) + 1) / 2
+    ranks = np.nan_to_num(rankdata(middle, axis=0, nan_policy="omit") - ((~np.isnan(middle)).sum(axis=0) + 1) / 2)
     spread = (ranks**2).sum(axis=0)
     # In a column that is nearly always the same, two rare values side by side would look like order.
-    usable = (ranks != np.median(ranks, axis=0)).sum(axis=0) >= min(30, len(middle) // 3)
+    usable = (spread > 0) & ((ranks != np.median(ranks, axis=0)).sum(axis=0) >= min(30, len(middle) // 3))
     correlation = (ranks[1:] * ranks[:-1]).sum(axis=0)[usable] / spread[usable]
     return bool(correlation.max(initial=0) > max(0.2, 4.2 / math.sqrt(len(middle))))
 
@@ -29,6 +29,12 @@ def contiguous_folds(count: int, ordered: bool) -> list[Split]:
     rows, gap = np.arange(count), int(count * _GAP_SHARE) if ordered else 0
     tests = np.array_split(rows, min(FOLDS, count))
     return [(rows[(rows < test[0] - gap) | (rows > test[-1] + gap)], test) for test in tests]
+
+
+def halves(count: int) -> list[Split]:
+    """Each half of an ordered record, forecast from the other."""
+    first, second = np.array_split(np.arange(count), 2)
+    return [(second, first), (first, second)] if count >= 2 * FOLDS else []
 
 
 def given_folds(cv: object, X: object, signs: np.ndarray) -> list[Split]:
@@ -41,10 +47,23 @@ def spaced(rows: np.ndarray, most: int, generator: np.random.Generator) -> np.nd
     return rows if len(rows) <= most else np.sort(generator.choice(rows, most, replace=False))
 
 
-def fit_and_calibration_rows(count: int) -> Split:
+def pieces(count: int, most: int, parts: int) -> np.ndarray:
+    """At most `most` of `count` positions, in unbroken parts that are spread evenly from the first to the last."""
+    if count <= most:
+        return np.arange(count)
+    length = max(most // parts, 1)
+    return np.unique(np.linspace(0, count - length, min(parts, most)).astype(int)[:, None] + np.arange(length))
+
+
+def blocks(scores: np.ndarray, ordered: bool) -> list[np.ndarray]:
+    """A separate run in parts, to see how its alarms vary over time."""
+    return np.array_split(scores, FOLDS) if ordered and len(scores) >= FOLDS**2 else [scores]
+
+
+def fit_and_calibration_rows(count: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Deal long blocks out, two for fitting to one for calibration, so that both span the whole record."""
-    for_calibration = np.arange(count) * _BLOCKS // count % 3 == 2
-    return (~for_calibration).nonzero()[0], for_calibration.nonzero()[0]
+    dealt = np.array_split(np.arange(count), min(_BLOCKS, count))
+    return np.concatenate([block for number, block in enumerate(dealt) if number % 3 < 2]), dealt[2::3]
 
 
 def storable(cv: object) -> int | float | str | None:

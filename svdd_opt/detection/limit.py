@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +10,10 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from svdd_opt.checks import check_number
+from svdd_opt.detection.backtest import Backtest, Promise
 from svdd_opt.storage import State, save_model
 
 ROUNDING = 1e-6  # scores this close count as equal, so that a repeat of a held-out row does not alarm
-_LOWEST = -1e300  # stands for a held-out score that overflowed
-_ODD_FOLDS = 2  # so many folds may hold something that the others lack
-_ODD_REACH = 2.0  # and may lie this many times as far from the median as the rest
 
 
 def alarm_rank(rate: float, count: int) -> int:
@@ -30,49 +27,19 @@ def p_values(sorted_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.where(scores == -np.inf, 0.0, (1 + no_higher) / (len(sorted_scores) + 1))
 
 
-def rate_interval(rank: int, count: int) -> tuple[float, float]:
-    """Where the true false-alarm rate of one limit lies with 90% probability, if the rows are independent."""
-    from scipy.special import betaincinv
-
-    low, high = betaincinv(rank, count + 1 - rank, [0.05, 0.95])
-    return float(low), float(high)
-
-
-def reined_in(folds: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The folds of an ordered record, with no fold's scores far below those of the others.
-
-    A stretch that is unlike the rest gets very low scores from the model that has not seen it. The final model has
-    seen it and never gives such scores, so a limit among them would be blind.
-    """
-    if len(folds) <= 2 * _ODD_FOLDS:
-        return list(folds)
-    middle = np.median(np.concatenate(folds))
-    usual_worst = np.sort([fold.min() for fold in folds])[_ODD_FOLDS]
-    steps = np.linspace(0, 1, 101)
-    usual = np.sort([np.quantile(fold, steps) for fold in folds], axis=0)[_ODD_FOLDS]
-    # Each score is compared with the others' at a more extreme place, so that chance alone moves none.
-    floors = middle - _ODD_REACH * (middle - np.minimum(usual, usual[5]))
-    floors[0] = middle - _ODD_REACH * (middle - usual_worst)
-    places = [fold.argsort().argsort() / max(len(fold) - 1, 1) for fold in folds]
-    return [np.maximum(fold, np.interp(place, steps, floors)) for fold, place in zip(folds, places, strict=True)]
-
-
 class LimitedDetector(OutlierMixin, BaseEstimator):
     """Base of the detectors whose limit is a quantile of held-out scores. Subclasses give `fit` and `score_samples`."""
 
     false_alarm_rate: float
     n_features_in_: int
+    schema_: dict[str, Any] | None = None  # how its training file was read, if there was one
     save = save_model
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "calibration_scores_")
 
-    def _set_limit(self, folds: Sequence[np.ndarray], ordered: bool = False) -> Self:
-        folds = [np.maximum(fold, _LOWEST) for fold in folds if len(fold)]
-        self.held_out_scores_ = np.concatenate(folds)
-        if np.isnan(self.held_out_scores_).any():
-            raise ValueError("The detector's scores hold NaN, so they give no limit. Check the rows for gaps.")
-        self.calibration_scores_ = np.sort(np.concatenate(reined_in(folds) if ordered else folds))
+    def _set_limit(self, backtest: Backtest) -> Self:
+        self.backtest_, self.calibration_scores_ = backtest, backtest.calibration_scores()
         self._rank()
         return self
 
@@ -92,6 +59,10 @@ class LimitedDetector(OutlierMixin, BaseEstimator):
         return max(rank, 1)
 
     @property
+    def held_out_scores_(self) -> np.ndarray:
+        return self.backtest_.scores
+
+    @property
     def offset_(self) -> float:
         """The limit: a row alarms if its score is below it."""
         return float(self.calibration_scores_[self._rank() - 1] - ROUNDING)
@@ -100,6 +71,11 @@ class LimitedDetector(OutlierMixin, BaseEstimator):
     def expected_false_alarm_rate_(self) -> float:
         """The rate that the held-out rows support: at most `false_alarm_rate`, unless they are too few."""
         return self._rank() / (len(self.calibration_scores_) + 1)
+
+    @property
+    def promise_(self) -> Promise:
+        """The range in which to expect the false-alarm rate, and whether the training rows can tell."""
+        return self.backtest_.promise(self.offset_, self.expected_false_alarm_rate_)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         raise NotImplementedError
@@ -121,10 +97,16 @@ class LimitedDetector(OutlierMixin, BaseEstimator):
         return p_values(self.calibration_scores_, scores)
 
     def write_state(self) -> dict[str, Any]:
-        return {"calibration_scores": self.calibration_scores_}
+        return {
+            "calibration_scores": self.calibration_scores_,
+            "backtest": vars(self.backtest_),
+            "schema": self.schema_,
+        }
 
     def read_state(self, state: State) -> None:
         self._rate()
         self.calibration_scores_ = state.array("calibration_scores", None)
         if not len(self.calibration_scores_) or (np.diff(self.calibration_scores_) < 0).any():
             raise ValueError("calibration_scores is not sorted")
+        self.backtest_ = Backtest.read(State(state.of("backtest", dict)))
+        self.schema_ = state.of("schema", dict) if state.has("schema") else None

@@ -1,81 +1,156 @@
-"""Scoring rows as they arrive: alarms, their causes, and running totals."""
+"""Scoring rows as they arrive: alarms, their causes, events, and running totals."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
+from svdd_opt.checks import check_count
+from svdd_opt.data.times import Clock
 from svdd_opt.detection import limit
-from svdd_opt.detection.tuned import TunedSVDD
+from svdd_opt.detection.events import Anomalies, Drifts, Event, Mark, Outages
+from svdd_opt.detection.judging import parts_of
+from svdd_opt.detection.limit import LimitedDetector
+from svdd_opt.detection.records import Record
+from svdd_opt.detection.tuned import Rows
+from svdd_opt.detection.watchers import Seen, watcher_for
 
 _TOP_FEATURES = 3
 _LEAST_SHARE = 0.05
+_DYNAMIC_CLUSTER = 4.0  # false alarms that come together, at least, where scores look back over a span
 
 
 @dataclass(frozen=True)
 class Scored:
+    """One entry per row, and the events that ended with these rows."""
+
     scores: np.ndarray  # higher is more anomalous
     p_values: np.ndarray
     alarms: np.ndarray
-    causes: list[str]
+    top_features: list[str]  # for a row past the limit
+    missing: list[str]  # the names of its absent readings
+    events: list[Event]
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = self.scores, self.p_values, self.alarms, self.top_features, self.missing
+        return pd.DataFrame(dict(zip(("score", "p_value", "alarm", "top_features", "missing"), columns, strict=True)))
 
 
 class Monitor:
-    """Alarms when `needed` of the last `window` rows pass the limit, and always for a row with a missing value."""
+    """Follows one stream of rows with a fitted `TunedSVDD` or `CalibratedDetector`, in constant memory.
 
-    def __init__(self, detector: TunedSVDD, names: list[str], needed: int = 1, window: int = 1) -> None:
-        self.detector, self.names, self.needed, self.window = detector, names, needed, window
-        self.limit = -detector.offset_
-        self.rows = self.alarms = self.incomplete = 0
-        self._recent = np.zeros(window, dtype=bool)
+    The scores are the same whether the rows come singly or in batches. With `require=(3, 5)` a row alarms only if three
+    of the last five pass the limit; one that cannot be judged always does. `events=False` saves the work of grouping.
+    """
 
-    def score(self, X: np.ndarray) -> Scored:
-        rows = pd.DataFrame(X, columns=self.names, copy=False) if hasattr(self.detector, "feature_names_in_") else X
-        scores = -self.detector.score_samples(rows)
-        beyond, missing = scores > self.limit, ~np.isfinite(X).all(axis=1)
+    def __init__(self, detector: LimitedDetector, require: tuple[int, int] = (1, 1), events: bool = True) -> None:
+        self._watcher, self._clock = watcher_for(detector), Clock()
+        self.detector, self.limit = detector, -detector.offset_
+        self.window = check_count("The N of require=(K, N)", require[1])
+        self.needed = check_count("The K of require=(K, N)", require[0], 1, self.window)
+        self.rows = self.alarms = self.unjudged = 0
+        self._recent, self._typical = np.zeros(self.window, dtype=bool), -float(np.median(detector.calibration_scores_))
+        self._grouping = events
+        promise, readings = detector.promise_, self._watcher.names[: self._watcher.width]
+        cluster = max(promise.rows / promise.independent_rows, _DYNAMIC_CLUSTER if self._watcher.dynamic else 1.0)
+        self._anomalies = Anomalies(promise.rate, min(cluster, 2 * _DYNAMIC_CLUSTER), self._watcher.describe)
+        self._outages = Outages(readings)
+        self._drifts = None if self._watcher.levels is None else Drifts(self._watcher.levels, readings)
+
+    def score(self, X: Rows | Mapping[str, object] | pd.Series, stamps: np.ndarray | None = None) -> Scored:
+        """The next rows: a table, or one row as a mapping, a Series or a vector.
+
+        Events are dated by `stamps`, else by the rows' time stamps, else by their count from 0.
+        """
+        record = self._watcher.record(_as_table(X), self._clock)
+        stamps = record.times if stamps is None else stamps
+        results, done = [], 0
+        for part in filter(len, parts_of(record)):
+            results.append(self._score(part, None if stamps is None else stamps[done : done + len(part)]))
+            done += len(part)
+        if len(results) == 1:
+            return results[0]
+        numbers = [
+            np.concatenate([np.empty(0, kind), *(getattr(r, f.name) for r in results)])
+            for f, kind in zip(fields(Scored), "dd?", strict=False)
+        ]
+        lists = [[item for r in results for item in getattr(r, f.name)] for f in fields(Scored)[3:]]
+        return Scored(*numbers, *lists)
+
+    def finish(self) -> list[Event]:
+        """At the end of the stream: the events that are still open."""
+        drifts = [] if self._drifts is None else self._drifts.finish()
+        return _in_order([*self._anomalies.finish(), *self._outages.finish(), *drifts])
+
+    def _score(self, record: Record, stamps: np.ndarray | None) -> Scored:
+        seen, absent = self._watcher.see(record, self.limit, self._grouping), np.isnan(record.values)
+        beyond, certain = seen.scores > self.limit, np.isinf(seen.scores)
         history = np.r_[self._recent, beyond]
         self._recent, totals = history[-self.window :], history.cumsum()
-        alarms = (totals[self.window :] - totals[: -self.window] >= self.needed) | missing
+        alarms = (totals[self.window :] - totals[: -self.window] >= self.needed) | certain
 
-        causes = [""] * len(X)
-        if beyond.any():
-            shares = np.asarray(self.detector.explain(rows[beyond]))
-            tops = np.argsort(-shares, axis=1, kind="stable")[:, :_TOP_FEATURES]
-            ranked = zip(
-                beyond.nonzero()[0].tolist(), tops.tolist(), np.take_along_axis(shares, tops, 1).tolist(), strict=True
-            )
-            for row, features, parts in ranked:
-                named = [
-                    f"{self.names[feature]} ({'missing' if missing[row] else format(part, '.0%')})"
-                    for feature, part in zip(features, parts, strict=True)
-                    if part >= min(_LEAST_SHARE, parts[0])
-                ]
-                causes[row] = "; ".join(named)
-        self.rows += len(X)
-        self.alarms += int(alarms.sum())
-        self.incomplete += int(missing.sum())
-        return Scored(scores, limit.p_values(self.detector.calibration_scores_, -scores), alarms, causes)
+        events = self._events(seen, alarms, absent, stamps) if self._grouping else []
+        self.rows, self.alarms = self.rows + len(record), self.alarms + int(alarms.sum())
+        self.unjudged += int(seen.unjudged.sum())
+        p_values = limit.p_values(self.detector.calibration_scores_, -seen.scores)
+        return Scored(seen.scores, p_values, alarms, self._top_features(seen, record), self._missing(absent), events)
 
-    def expectation(self) -> str:
-        rate = self.detector.expected_false_alarm_rate_
-        if self.window == 1:
-            return f"Expected false-alarm rate on normal rows: {rate:.2%}."
-        together = bdtrc(self.needed - 1, self.window, rate)
-        return (
-            f"Expected false-alarm rate: {rate:.2%} of normal rows pass the limit; "
-            f"{self.needed} of {self.window} makes that {together:.3%} for independent rows, and more if they drift."
+    def _top_features(self, seen: Seen, record: Record) -> list[str]:
+        cells, names, width = [""] * len(record), self._watcher.names, self._watcher.width
+        tops = np.argsort(-seen.shares, axis=1, kind="stable")[:, :_TOP_FEATURES]
+        ranked = zip(
+            seen.beyond.tolist(), tops.tolist(), np.take_along_axis(seen.shares, tops, 1).tolist(), strict=True
         )
+        for row, places, shares in ranked:
+            named = [
+                (place, share)
+                for place, share in zip(places, shares, strict=True)
+                if share >= _LEAST_SHARE or share == shares[0] > 0
+            ]
+            if seen.scores[row] < np.inf:
+                cells[row] = "; ".join(f"{names[place]} ({share:.0%})" for place, share in named)
+            else:
+                words = record.words
+                cells[row] = "; ".join(
+                    f"{names[place]} (missing)"
+                    if place < width or words is None
+                    else f"{names[place]} (never seen: {words[names[place]].iloc[row]})"
+                    for place, _ in named
+                )
+        return cells
+
+    def _missing(self, absent: np.ndarray) -> list[str]:
+        cells, rows = np.full(len(absent), "", dtype=object), np.flatnonzero(absent.any(axis=1))
+        for place in np.flatnonzero(absent[rows].any(axis=0)):
+            lacking = rows[absent[rows, place]]
+            cells[lacking] += np.where(cells[lacking] == "", "", "; ").astype(object) + self._watcher.names[place]
+        return cells.tolist()
+
+    def _events(self, seen: Seen, alarms: np.ndarray, absent: np.ndarray, stamps: np.ndarray | None) -> list[Event]:
+        def mark(row: int) -> Mark:
+            return Mark(self.rows + row, self.rows + row if stamps is None else stamps[row])
+
+        events, span = self._outages.add(absent, seen.unjudged, mark), max(self.limit - self._typical, limit.ROUNDING)
+        severities, alone = ((scores - self._typical) / span for scores in (seen.scores[seen.beyond], seen.alone))
+        for place, row in enumerate(seen.beyond.tolist()):
+            if alarms[row] and not seen.unjudged[row]:
+                facts = seen.scores[row], severities[place], alone[place], seen.details[place]
+                events += self._anomalies.add(mark(row), *facts)
+        events += self._anomalies.reach(self.rows + len(alarms) - 1)
+        if self._drifts is not None:
+            events += self._drifts.add(seen.filled, mark)
+        return _in_order(events)
 
 
-def outcome(alarm: np.ndarray, normal: np.ndarray, expected_rate: float, counts: Any = 1) -> str:
-    """Detection, never without its false-alarm rate. `counts` says how many rows each entry stands for."""
-    kinds = alarm & normal, normal, alarm & ~normal, ~normal
-    alarms, normal_rows, detected, anomalies = (int((rows * counts).sum()) for rows in kinds)
-    false_alarms = f"an expected false-alarm rate of {expected_rate:.2%} (no normal rows to measure it on)"
-    if normal_rows:
-        false_alarms = f"a false-alarm rate of {alarms / normal_rows:.2%} ({alarms:,} of {normal_rows:,} normal rows)"
-    if not anomalies:
-        return f"No labelled anomalies, and {false_alarms}."
-    return f"Detected {detected / anomalies:.1%} ({detected:,} of {anomalies:,} anomalies) at {false_alarms}."
+def _in_order(events: list[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: (event.first, event.last, event.kind))
+
+
+def _as_table(X: Rows | Mapping[str, object] | pd.Series) -> Rows:
+    if isinstance(X, pd.Series):  # a row of a frame carries its time stamp as its name
+        index = [X.name] if isinstance(X.name, pd.Timestamp) else None
+        return pd.DataFrame([X.to_dict()], index) if isinstance(X.index[0], str) else X.to_numpy()[None]
+    if isinstance(X, Mapping):
+        return pd.DataFrame([X])
+    return X if isinstance(X, Record | pd.DataFrame) else np.atleast_2d(np.asarray(X, dtype=np.float64))

@@ -1,46 +1,84 @@
-"""TunedSVDD's model and default space."""
+"""TunedSVDD's model, its default space and its objective."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
+from svdd_opt.detection import folds
+from svdd_opt.detection.lasting_faults import LastingFaults
+from svdd_opt.detection.training_rows import TrainingRows, within
+from svdd_opt.features.gaps import MAX_RELATED_FEATURES
 from svdd_opt.features.preprocessing import with_preprocessing
 from svdd_opt.features.sample import SLIGHT_WEIGHT
-from svdd_opt.models.detectors import fit_steps
+from svdd_opt.kernels import KernelLike
 from svdd_opt.models.svdd import SVDD
-from svdd_opt.search.space import Choice, Dimension, Float, Params, SearchSpace
-from svdd_opt.tuning.label_free import MAX_DECORRELATED_FEATURES
+from svdd_opt.search.space import Choice, Dimension, Float, SearchSpace
+from svdd_opt.tuning.label_free import label_free_objective
+from svdd_opt.tuning.objective import ModelObjective
 from svdd_opt.tuning.spaces import kernel_space, with_bounds
 
+Kernels = KernelLike | list[str] | tuple[str, ...]  # several names are searched among
+_SEARCH_FOLDS = 3
+_SEARCH_PIECES = 6  # of a long dynamic record: each must be far longer than a span
 
-def pipeline(kernel: Any, pca: float | None) -> Pipeline:
+
+def pipeline(kernel: Kernels, pca: float | None, ordered: bool = False) -> Pipeline:
     # A large nu spreads the support over the data, so that no single row carries much of the score.
     # Labelled anomalies steer the scaling only: as negatives they would break the logarithmic score.
     model = SVDD(kernel[0] if isinstance(kernel, list | tuple) else kernel, gamma=8.0, nu=0.8, C_negative=0.0)
-    return with_preprocessing(model, pca=pca, unit_variance=True, ignore_below=SLIGHT_WEIGHT)
+    return with_preprocessing(model, pca=pca, unit_variance=True, ignore_below=SLIGHT_WEIGHT, ordered=ordered)
 
 
 def space(
-    kernel: Any, features: int, anomalies: int, given: Mapping[str, Any] | None, bounds: Mapping[str, Any]
+    kernel: Kernels,
+    features: int,
+    anomalies: int,
+    given: Mapping[str, object] | None,
+    bounds: Mapping[str, object],
+    dynamic: bool = False,
+    drifts: bool = False,
 ) -> SearchSpace:
     if given is not None:
         return with_bounds(SearchSpace(given), bounds)
     dimensions: dict[str, Dimension] = kernel_space(kernel)
     if kernel in ("gaussian", "rbf", "laplacian"):
-        # Narrower kernels learn the anomalies hidden in the training rows, and pseudo-anomalies cannot reveal that.
-        dimensions["gamma"] = Float(2.0, 32.0 if anomalies else 16.0, log=True)
-    decorrelating = ["whiten", "local", "asinh"] if features <= MAX_DECORRELATED_FEATURES else []
+        # Narrower kernels learn the anomalies hidden in the training rows, and made-up faults cannot reveal that.
+        # Over time, rows resemble their neighbours, so a record holds fewer distinct rows to fill a narrow kernel.
+        dimensions["gamma"] = (
+            Float(1.0, 4.0, log=True) if dynamic else Float(2.0, 32.0 if anomalies else 16.0, log=True)
+        )
+    decorrelating = ["whiten", "local", "asinh"] if features <= MAX_RELATED_FEATURES else []
+    if drifts and decorrelating:  # a row's nearest neighbour is then the next row, and "local" would magnify the drift
+        decorrelating.remove("local")
     dimensions["scaling"] = Choice(["standard", "minmax", *decorrelating])
     if anomalies:
         dimensions["emphasis"] = Choice([0.0, 0.5, 1.0])
+    if dynamic:
+        dimensions |= {"span": Choice([24, 28, 32]), "smoothing": Choice([6, 8, 10])}
     return with_bounds(dimensions, bounds)
 
 
-def fit(objective: Any, params: Params, X: np.ndarray, weights: np.ndarray, anomalies: np.ndarray) -> Pipeline:
-    """The pipeline with these parameters, fitted as in the objective's folds."""
-    labels = np.r_[np.ones(len(X)), -np.ones(len(anomalies))]
-    weights = np.r_[weights, np.ones(len(anomalies))]
-    model = objective.configured(params)
-    return fit_steps(model, np.vstack([X, anomalies]), labels, weights)
+def objectives(
+    model: Pipeline, rows: TrainingRows, metric: object, seed: int
+) -> tuple[ModelObjective, ModelObjective | LastingFaults]:
+    """The objective for single rows, which also configures the pipeline, and the one that the search minimises."""
+    count = rows.facts.searched
+    if rows.dynamic:
+        searched = rows.normal[folds.pieces(len(rows.normal), count, _SEARCH_PIECES)]
+    else:
+        searched = folds.spaced(rows.normal, count, np.random.default_rng([seed, 1]))
+    splits = list(KFold(_SEARCH_FOLDS).split(searched))
+    if rows.given_splits is not None:
+        splits = within(rows.given_splits, searched, len(rows.course))
+    X, weights = rows.course.filled[searched], rows.weights[searched]
+    plain = label_free_objective(model, X, metric, splits, sample_weight=weights, anomalies=rows.anomalies, seed=seed)
+    if not rows.dynamic:
+        return plain, plain
+    # Foreign rows among the searched ones stay, as blanks that the past can bridge.
+    kept = np.union1d(np.intersect1d(rows.foreign, np.r_[searched + 1, searched - 1]), np.r_[searched, rows.labelled])
+    places = np.searchsorted(kept, searched)
+    splits = [(places[train], places[test]) for train, test in splits]
+    labelled = np.searchsorted(kept, rows.labelled)
+    return plain, LastingFaults(plain, rows.course.take(kept), rows.weights[kept], labelled, splits, metric, seed)

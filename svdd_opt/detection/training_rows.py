@@ -1,103 +1,176 @@
-"""Which rows TunedSVDD searches on, fits on and calibrates on."""
+"""What TunedSVDD does with each training row: learn from it, hold it out, or set it aside."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from svdd_opt.data.labels import read_labels
+from svdd_opt.checks import listed
+from svdd_opt.data.labels import Labels, read_labels
 from svdd_opt.detection import folds
+from svdd_opt.detection.facts import Facts
+from svdd_opt.detection.foreign import judge_rows
+from svdd_opt.detection.records import Record
+from svdd_opt.detection.scorer import Course
+from svdd_opt.features.categories import Categories
+from svdd_opt.features.drift import drifting_sensors
+from svdd_opt.features.gaps import GapFiller, too_empty
+from svdd_opt.features.timeline import Pace, follows_of
 from svdd_opt.inputs import checked_weights
-from svdd_opt.tuning.label_free import FOREIGN_WEIGHT, typicality
-from svdd_opt.tuning.objective import Split, make_splits
+from svdd_opt.tuning.splits import Split
 
 MIN_ROWS = 10
 MAX_SEARCH_ROWS = 2000
 MAX_ANOMALIES = 1000
-MAX_CALIBRATION_ROWS = 200_000
+MAX_EXAMINED_ROWS = 200_000
+_PIECES = 60  # of a longer record, spread over all of it
+_DYNAMIC_ROWS = 100  # with a row before them, for "auto" to be dynamic
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The detector's parameters that bear on the rows."""
+
+    dynamic: bool | str
+    trust_all: bool
+    categories: Sequence[str]
+    normal_label: object
+    cv: object
+    max_rows: int
+    seed: int
 
 
 @dataclass(frozen=True)
 class TrainingRows:
-    X: np.ndarray  # the normal rows to fit on; positions below refer to them
-    weights: np.ndarray
-    anomalies: np.ndarray
-    held_out: np.ndarray  # further normal rows for the limit; without any, `calibration_splits` serve
-    searched: np.ndarray
-    search_splits: Any  # within the searched rows
-    calibration_splits: list[Split]
-    incomplete: int
-    normal_label: str | None
-    notes: list[str]
+    course: Course  # the examined rows. Positions below refer to it; its `values` are blank for all but normal rows.
+    examined: np.ndarray  # their positions in X
+    normal: np.ndarray
+    foreign: np.ndarray
+    labelled: np.ndarray  # known anomalies
+    weights: np.ndarray  # per row of the course
+    final: np.ndarray  # the rows of the final model
+    splits: list[Split]  # for the limit
+    given_splits: list[Split] | None  # from the user's cv
+    categories: Categories
+    filler: GapFiller
+    pace: Pace | None
+    dynamic: bool
+    facts: Facts
 
     @classmethod
     def of(
-        cls, X: np.ndarray, y: Any, sample_weight: Any, normal_label: Any, cv: Any, max_rows: int, seed: int
+        cls, record: Record, y: ArrayLike | None, sample_weight: ArrayLike | None, choices: Choices
     ) -> "TrainingRows":
-        generator = np.random.default_rng(seed)
-        weights, complete = checked_weights(sample_weight, len(X)), np.isfinite(X).all(axis=1)
-        incomplete = int((~complete).sum())
-        notes = [f"Left out {incomplete:,} row(s) with a missing or infinite value."] if incomplete else []
-        labels = None if y is None else read_labels(y, normal_label)
-        signs = np.ones(len(X)) if labels is None else labels.signs
-        if len(signs) != len(X):
-            raise ValueError(f"y needs one label per row: got {len(signs)} labels for {len(X)} rows.")
-        notes += [] if labels is None else [labels.summary]
-        notes += [] if weights.all() else [f"Left out {(weights == 0).sum():,} row(s) with a weight of zero."]
-        normal = np.flatnonzero(complete & (weights > 0) & (signs > 0))
-        known = folds.spaced(np.flatnonzero(complete & (weights > 0) & (signs < 0)), MAX_ANOMALIES, generator)
-        if len(normal) < MIN_ROWS:
-            raise ValueError(
-                f"Tuning needs at least {MIN_ROWS} complete normal rows, got {len(normal)} (n_samples={len(X)})."
-            )
+        weights, labels = checked_weights(sample_weight, len(record)), _labels(y, len(record), choices)
+        signs, empty = np.ones(len(record)) if labels is None else labels.signs, too_empty(record.values)
+        usable, pace = ~empty & (weights > 0), Pace.of(record.seconds, record.starts)
+        examined = folds.pieces(len(record), MAX_EXAMINED_ROWS, _PIECES)
+        if len(examined) < len(record):
+            examined = np.union1d(examined, np.flatnonzero(signs < 0)[:MAX_EXAMINED_ROWS])
+        candidates = np.flatnonzero((usable & (signs > 0))[examined])
+        _check_enough(record, examined[candidates])
 
-        fitted, held_out = normal, normal[:0]
-        if len(normal) > max_rows:
-            for_fit, for_limit = folds.fit_and_calibration_rows(len(normal))
-            fitted = folds.spaced(normal[for_fit], max_rows, generator)
-            held_out = folds.spaced(normal[for_limit], MAX_CALIBRATION_ROWS, generator)
-        rows = X[fitted]
-        if (rows == rows[0]).all():
-            raise ValueError("All normal rows are identical, so there is no spread to learn. Give rows that vary.")
-        searched = folds.spaced(np.arange(len(rows)), MAX_SEARCH_ROWS, generator)
-        if len(searched) < len(normal):
-            notes.append(
-                f"Of {len(normal):,} normal rows, the search used {len(searched):,} and the fit {len(rows):,}."
-            )
-        typical = typicality(rows)
-        notes.append(
-            f"{(typical < FOREIGN_WEIGHT).sum():,} of {len(rows):,} rows lie far out and count for little in the fit. "
-            "Faults among them loosen the limit unless you label them or calibrate on a clean run."
+        words = None if record.words is None else record.words.iloc[examined]
+        categories, values = _without_categories(record.values[examined], words, candidates, choices.categories)
+        follows = follows_of(record.starts, record.seconds, pace, alone=choices.dynamic is not True)
+        follows = follows[examined] & (np.diff(examined, prepend=-2) == 1)
+        dynamic = choices.dynamic is True or (choices.dynamic == "auto" and follows[candidates].sum() >= _DYNAMIC_ROWS)
+        ordered = dynamic or folds.is_ordered(values[candidates])
+
+        filler, weights = GapFiller().fit(values[candidates]), weights[examined]
+        normal, foreign, modes = candidates, candidates[:0], 0
+        if not choices.trust_all:
+            verdict = judge_rows(filler.fill(values[candidates]), ordered)
+            normal, foreign, modes = candidates[~verdict.foreign], candidates[verdict.foreign], verdict.modes
+            weights[candidates] *= verdict.weights
+            filler = GapFiller().fit(values[normal]) if len(foreign) else filler
+        filled = filler.fill(values)
+        blanked = np.full(values.shape, np.nan) if dynamic else filled
+        if dynamic:
+            blanked[normal] = values[normal]
+
+        generator = np.random.default_rng(choices.seed)
+        labelled = folds.spaced(np.flatnonzero((usable & (signs < 0))[examined]), MAX_ANOMALIES, generator)
+        given = None
+        if choices.cv is not None:
+            given = within(folds.given_folds(choices.cv, record.values, signs), examined[normal], len(record))
+            given = [(normal[train], normal[test]) for train, test in given]
+        final, splits = _final_rows_and_splits(normal, given, ordered, choices.max_rows)
+        facts = Facts(
+            rows=len(record),
+            examined=len(examined),
+            normal=len(normal),
+            searched=min(len(normal), MAX_SEARCH_ROWS, choices.max_rows),
+            fitted=min(len(final), choices.max_rows),
+            too_empty=int(empty.sum()),
+            with_gaps=int(np.isnan(values[normal]).any(axis=1).sum()),
+            weightless=int((~empty & ~usable).sum()),
+            labels=None if labels is None else labels.summary,
+            normal_label=None if labels is None else labels.normal,
+            modes=modes,
+            ordered=ordered,
+            stamped=pace is not None,
+            drifting=np.flatnonzero(drifting_sensors(filled[normal]) & ordered).tolist(),
+            unused_text=[] if words is None else [str(name) for name in words if name not in categories.names],
         )
+        course = Course(blanked, filled, follows)
+        parts = normal, foreign, labelled, weights, final, splits, given
+        return cls(course, examined, *parts, categories, filler, pace, dynamic, facts)
 
-        ordered = folds.is_ordered(rows if len(fitted) == len(normal) else X[normal[len(normal) // 2 :][:5000]])
-        search_splits, splits = 3, folds.contiguous_folds(len(rows), ordered)
-        if cv is not None:
-            given = make_splits(KFold(cv) if isinstance(cv, int) else cv, X, signs, stratify=False)
-            search_splits, splits = _within(given, fitted[searched], len(X)), _within(given, fitted, len(X))  # type: ignore[assignment]
-        source = f"{len(held_out):,} other rows" if len(held_out) else f"{len(splits)} held-out fold(s)"
-        advice = " The rows are in time order or sorted; a separate normal run gives a surer limit." if ordered else ""
-        notes.append(f"The limit comes from {source}.{advice}")
-        return cls(
-            rows,
-            weights[fitted] * typical,
-            X[known],
-            X[held_out],
-            searched,
-            search_splits,
-            splits,
-            incomplete,
-            None if labels is None else labels.normal,
-            notes,
+    @property
+    def anomalies(self) -> np.ndarray:
+        return self.course.filled[self.labelled]
+
+
+def _labels(y: ArrayLike | None, count: int, choices: Choices) -> Labels | None:
+    labels = None if y is None else read_labels(y, choices.normal_label)
+    if labels is not None and len(labels.signs) != count:
+        raise ValueError(f"y needs one label per row: got {len(labels.signs)} labels for {count} rows.")
+    return labels
+
+
+def _check_enough(record: Record, rows: np.ndarray) -> None:
+    if len(rows) < MIN_ROWS:
+        raise ValueError(
+            f"Tuning needs at least {MIN_ROWS} normal rows with half of their readings or more, got {len(rows)} "
+            f"(n_samples={len(record)})."
         )
+    values = record.values[rows]
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    if (dead := np.flatnonzero(np.isnan(lowest))).size:
+        names = dead if record.names is None else [record.names[place] for place in dead]
+        raise ValueError(f"These columns have no reading in any normal row: {listed(names)}. Leave them out.")
+    if (lowest == highest).all():
+        raise ValueError("All normal rows are identical, so there is no spread to learn. Give rows that vary.")
 
 
-def _within(splits: list[Split], rows: np.ndarray, count: int) -> list[Split]:
+def _without_categories(
+    values: np.ndarray, words: pd.DataFrame | None, normal: np.ndarray, forced: Sequence[str]
+) -> tuple[Categories, np.ndarray]:
+    if lacking := [name for name in forced if words is None or name not in words]:
+        raise ValueError(f"categories names what is no text column of X: {listed(lacking)}.")
+    categories = Categories().fit(values[normal], pd.DataFrame() if words is None else words.iloc[normal], forced)
+    return categories, categories.adjust(values, words).values
+
+
+def _final_rows_and_splits(
+    normal: np.ndarray, given: list[Split] | None, ordered: bool, max_rows: int
+) -> tuple[np.ndarray, list[Split]]:
+    """With rows to spare, a third of them is never fitted, and the final model itself scores them for the limit."""
+    if len(normal) > max_rows:
+        for_fit, tests = folds.fit_and_calibration_rows(len(normal))
+        final = normal[for_fit]
+        return final, [(final, normal[test]) for test in tests]
+    return normal, given or [(normal[a], normal[b]) for a, b in folds.contiguous_folds(len(normal), ordered)]
+
+
+def within(splits: list[Split], rows: np.ndarray, count: int) -> list[Split]:
     """The splits, cut down to `rows` and numbered within them."""
     place = np.full(count, -1)
     place[rows] = np.arange(len(rows))
-    cut = [(place[train][place[train] >= 0], place[test][place[test] >= 0]) for train, test in splits]
+    cut = [[np.sort(place[side][place[side] >= 0]) for side in split] for split in splits]
     usable = [(train, test) for train, test in cut if len(train) > 1 and len(test)]
     if not usable:
         raise ValueError("No fold of cv has normal rows on both its training and its test side.")

@@ -1,35 +1,60 @@
 """TunedSVDD: from rows of normal readings to a detector with a known false-alarm rate."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, astuple, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from svdd_opt.checks import check_count, listed
-from svdd_opt.detection import recipe
-from svdd_opt.detection.explanation import feature_shares
+from svdd_opt.checks import SettingError, check_count
+from svdd_opt.data.times import Clock
+from svdd_opt.detection import folds, recipe, sensitivity, settings, wording
+from svdd_opt.detection.backtest import Backtest
+from svdd_opt.detection.blend import Blend
+from svdd_opt.detection.facts import Facts
+from svdd_opt.detection.fitting import fit_and_backtest
+from svdd_opt.detection.judging import Judge, Judged, parts_of
 from svdd_opt.detection.limit import LimitedDetector
-from svdd_opt.detection.training_rows import TrainingRows
+from svdd_opt.detection.normal_levels import NormalLevels
+from svdd_opt.detection.over_time import ViewModels
+from svdd_opt.detection.records import Record, later_record, training_record
+from svdd_opt.detection.scorer import Scorer
+from svdd_opt.detection.training_rows import Choices, TrainingRows
+from svdd_opt.features.categories import Categories
+from svdd_opt.features.gaps import GapFiller
+from svdd_opt.features.preprocessing import Preprocessor
+from svdd_opt.features.timeline import Pace
 from svdd_opt.files import StrPath
-from svdd_opt.inputs import checked_rows
-from svdd_opt.models.detectors import normality
+from svdd_opt.models.svdd import SVDD
 from svdd_opt.search import Study, Trial
+from svdd_opt.search.optimizers import Optimizer
 from svdd_opt.storage import State
-from svdd_opt.threads import thread_map
-from svdd_opt.tuning.label_free import label_free_objective
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Rows = ArrayLike | pd.DataFrame | Record
 
 
 class TunedSVDD(LimitedDetector):
     """Search SVDD's scaling and kernel parameters, refit, and set the alarm limit from held-out scores.
 
+    X is an array of readings, or a DataFrame, which may also hold time stamps (a column or the index) and text
+    categories. NaN marks an absent reading.
+
     Parameters
     ----------
     optimizer, optimizer_options, n_trials, random_state, path : the `Study`; `path` is a folder to keep it in.
     false_alarm_rate : the share of fresh normal rows that may alarm. `set_params` moves it without refitting.
+    dynamic : whether a row is also judged by its recent past. "auto": if the rows carry time stamps that run forward.
+        True takes rows without time stamps as consecutive.
+    trust_all : take every training row as normal, however far out it lies.
+    categories : text columns to learn from in any case. Others are learnt from if they explain some reading.
     kernel, pca : as in `SVDD` and `Preprocessor`. A list of kernel names is searched.
     space : replaces the default space. `bounds` overrides single dimensions, as in `default_space`. The kernel sees
         rows with a total variance of 1, so gamma is relative to the data's spread.
@@ -40,36 +65,41 @@ class TunedSVDD(LimitedDetector):
     Attributes
     ----------
     best_params_, study_ : the search's result. A saved model keeps the former only.
-    preprocessor_, model_ : the fitted `Preprocessor` and SVDD.
-    held_out_scores_, calibration_scores_ : the scores that set the limit `offset_`, in row order and sorted.
-    normal_label_, constants_ : the label taken as normal; (position, value) of each feature that never varied.
+    preprocessor_, model_ : the fitted `Preprocessor` and SVDD for the row itself.
+    dynamic_ : whether it judges rows by their past.
+    foreign_rows_ : positions in X of the rows that count for neither the fit nor the limit.
+    offset_, calibration_scores_, promise_ : the limit; the sorted scores of which it is a quantile; the range to expect.
     notes_ : sentences on what was done with the rows.
     """
 
-    file_columns_: list[str]  # all columns of the training file, if there was one
-
     def __init__(
         self,
-        optimizer: Any = "tpe",
+        optimizer: str | Optimizer = "tpe",
         n_trials: int = 40,
         false_alarm_rate: float = 0.05,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         *,
-        kernel: Any = "gaussian",
+        dynamic: bool | str = "auto",
+        trust_all: bool = False,
+        categories: Sequence[str] = (),
+        kernel: recipe.Kernels = "gaussian",
         pca: float | None = None,
-        space: Mapping[str, Any] | None = None,
-        bounds: Mapping[str, Any] | None = None,
-        metric: Any = "roc_auc",
-        cv: Any = None,
+        space: Mapping[str, object] | None = None,
+        bounds: Mapping[str, object] | None = None,
+        metric: str | Callable[..., float] = "roc_auc",
+        cv: object = None,
         path: StrPath | None = None,
-        optimizer_options: Mapping[str, Any] | None = None,
-        normal_label: Any = None,
+        optimizer_options: Mapping[str, object] | None = None,
+        normal_label: object = None,
         max_rows: int = 10_000,
     ) -> None:
         self.optimizer = optimizer
         self.n_trials = n_trials
         self.false_alarm_rate = false_alarm_rate
         self.random_state = random_state
+        self.dynamic = dynamic
+        self.trust_all = trust_all
+        self.categories = categories
         self.kernel = kernel
         self.pca = pca
         self.space = space
@@ -81,138 +111,232 @@ class TunedSVDD(LimitedDetector):
         self.normal_label = normal_label
         self.max_rows = max_rows
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def prepare(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Study, TrainingRows]:
-        """The first half of `fit`: the study, not yet run, and the rows that it uses."""
+    def _choices(self) -> Choices:
         self._rate()
-        if self.__sklearn_is_fitted__():
-            del self.calibration_scores_  # until `finish`, the detector counts as not fitted
+        if not (isinstance(self.dynamic, bool | np.bool_) or self.dynamic == "auto"):
+            raise SettingError(f'dynamic must be "auto", True or False, got {self.dynamic!r}.')
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        X = checked_rows(self, X, reset=True, ensure_all_finite=False)
-        max_rows = check_count("max_rows", self.max_rows, 10)
-        rows = TrainingRows.of(
-            X, y, sample_weight, self.normal_label, self.cv, max_rows, check_count("random_state", seed, 0)
-        )
-        self.normal_label_ = rows.normal_label
-        self.constants_ = [(place, rows.X[0, place]) for place in np.flatnonzero((rows.X[0] == rows.X).all(axis=0))]
-        objective = label_free_objective(
-            recipe.pipeline(self.kernel, self.pca),
-            rows.X[rows.searched],
-            self.metric,
-            rows.search_splits,
-            sample_weight=rows.weights[rows.searched],
-            anomalies=rows.anomalies,
-            seed=seed,
-        )
-        space = recipe.space(self.kernel, X.shape[1], len(rows.anomalies), self.space, self.bounds or {})
-        return Study(objective, space, self.optimizer, seed, self.path, self.optimizer_options), rows
+        dynamic = "auto" if self.dynamic == "auto" else bool(self.dynamic)
+        forced = [self.categories] if isinstance(self.categories, str) else list(self.categories)
+        limits = check_count("max_rows", self.max_rows, 10), check_count("random_state", seed, 0)
+        return Choices(dynamic, bool(self.trust_all), forced, self.normal_label, self.cv, *limits)
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: Rows,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         *,
         callback: Callable[[Trial], None] | None = None,
-        client: Any = None,
+        client: "Client | None" = None,
+        before_search: Callable[[Study], None] | None = None,
     ) -> Self:
-        """X (n, n_features) is mostly normal; y may label some anomalies. Rows with a missing value are left out.
+        """X is mostly normal; y may label some anomalies.
 
-        `callback` and a Dask `client` go to `Study.run`.
+        `callback` and a Dask `client` go to `Study.run`. `before_search` gets the study once all input is checked.
         """
-        study, rows = self.prepare(X, y, sample_weight)
-        if rows.incomplete:
-            warnings.warn(rows.notes[0], stacklevel=2)
-        return self.finish(study.run(self.n_trials, callback=callback, client=client), rows)
+        choices = self._choices()
+        for name in ("calibration_scores_", "feature_names_in_", "schema_"):  # until the end it counts as not fitted
+            vars(self).pop(name, None)
+        record = training_record(self, X)
+        rows = TrainingRows.of(record, y, sample_weight, choices)
+        if rows.facts.too_empty:
+            warnings.warn(wording.too_empty(rows.facts), stacklevel=2)
 
-    def finish(self, study: Study, rows: TrainingRows) -> Self:
-        """The second half of `fit`: refit with the study's best parameters, and set the limit."""
-        self.study_, self.best_params_ = study, study.best.params
+        pipeline = recipe.pipeline(self.kernel, self.pca, rows.facts.ordered)
+        for_rows, objective = recipe.objectives(pipeline, rows, self.metric, choices.seed)
+        width, known = record.values.shape[1], len(rows.labelled)
+        space = recipe.space(
+            self.kernel, width, known, self.space, self.bounds or {}, rows.dynamic, bool(rows.facts.drifting)
+        )
+        study = Study(objective, space, self.optimizer, choices.seed, self.path, self.optimizer_options)
+        if before_search is not None:
+            objective.check_values(space)
+            before_search(study)
+        self.study_ = study.run(self.n_trials, callback=callback, client=client)
+        self.best_params_ = study.best.params
 
-        def fit_on(positions: np.ndarray) -> Pipeline:
-            return recipe.fit(
-                study.objective, self.best_params_, rows.X[positions], rows.weights[positions], rows.anomalies
-            )
+        judge, backtest = fit_and_backtest(rows, for_rows.configured, self.best_params_, choices.max_rows, choices.seed)
+        self.judge_ = replace(judge, needs_stamps=choices.dynamic is not True)
+        self._remember(record, rows)
+        return self._set_limit(backtest)
 
-        final = fit_on(np.arange(len(rows.X)))
-        self.preprocessor_, self.model_ = final["preprocess"], final["model"]
-        self.notes_ = rows.notes
-        if len(rows.held_out):
-            return self._set_limit([normality(final, rows.held_out)])
-        scores = thread_map(lambda split: normality(fit_on(split[0]), rows.X[split[1]]), rows.calibration_splits)
-        return self._set_limit(scores, rows.calibration_splits[0][0][0] > len(rows.calibration_splits[0][1]))
+    def _remember(self, record: Record, rows: TrainingRows) -> None:
+        """What the summary, `sensitivity` and the monitor need to know of the training rows."""
+        self.n_features_in_ = record.values.shape[1] + len(rows.categories.names)
+        if record.names is not None:
+            self.feature_names_in_ = np.array([*record.names, *rows.categories.names], dtype=object)
+        self.facts_: Facts | None = rows.facts
+        self.earlier_notes_: list[str] = []
+        self.foreign_rows_, self.foreign_scores_ = rows.examined[rows.foreign], np.empty(0)
+        if len(rows.foreign):
+            self.foreign_scores_ = self.judge_.alone(self.judge_.scorer.row_scores(rows.course.filled[rows.foreign]))
+        self.sample_, self.sample_follows_ = sensitivity.sample_of(rows.course, rows.normal, rows.dynamic)
+        self.levels_: NormalLevels | None = NormalLevels.of(rows.course.filled[rows.normal])
 
-    def calibrate(self, X_normal: Any) -> Self:
-        """Set the limit and the p-values from a separate run of normal rows. The model stays as it is."""
-        X, complete = self._rows(X_normal)
-        if not complete.any():
-            raise ValueError("Every calibration row has a missing value. Give complete rows.")
-        self.notes_ = [note for note in self.notes_ if not note.startswith("The limit")]
-        self.notes_.append(f"The limit comes from a separate run of {complete.sum():,} normal rows.")
-        return self._set_limit([self._scores(X[complete])])
+    @property
+    def preprocessor_(self) -> Preprocessor:
+        return self.judge_.scorer.preprocessor
 
-    def wrapped(self) -> Any:
+    @property
+    def model_(self) -> SVDD:
+        return self.judge_.scorer.model
+
+    @property
+    def dynamic_(self) -> bool:
+        return self.judge_.blend is not None
+
+    @property
+    def normal_label_(self) -> str | None:
+        return None if self.facts_ is None else self.facts_.normal_label
+
+    @property
+    def notes_(self) -> list[str]:
+        return wording.notes(self)
+
+    @property
+    def category_names(self) -> list[str]:
+        return [] if self.judge_.categories is None else self.judge_.categories.names
+
+    @property
+    def reading_names(self) -> list[str] | None:
+        """None if it was fitted on an array."""
+        names = getattr(self, "feature_names_in_", None)
+        return None if names is None else list(names[: self.preprocessor_.n_features_in_])
+
+    def wrapped(self) -> SVDD:
         return self.model_
 
+    def record(self, X: Rows, clock: Clock | None = None) -> Record:
+        """X, checked against what the detector was fitted on."""
+        check_is_fitted(self)
+        return later_record(
+            self, X, self.reading_names, self.category_names, (clock or Clock()) if self.dynamic_ else clock
+        )
+
+    def _judged(self, X: Rows) -> Iterator[Judged]:
+        record = self.record(X)
+        stream = self.judge_.new_stream()
+        return (self.judge_.judge(part, stream) for part in parts_of(record) if len(part))
+
+    def score_samples(self, X: Rows) -> np.ndarray:
+        """Higher is more normal, and the order holds at any distance.
+
+        A row with under half of its readings, or with a category that training never saw, scores -inf.
+        """
+        return np.concatenate([np.empty(0), *(judged.scores for judged in self._judged(X))])
+
+    def explain(self, X: Rows) -> np.ndarray | pd.DataFrame:
+        """Each column's share of a row's departure from normal: (n, n_features), rows summing to 1.
+
+        A DataFrame if the detector was fitted on one. Absent readings have no share, unless the row lacks most.
+        """
+        parts = [self.judge_.shares(judged, np.arange(len(judged.scores))) for judged in self._judged(X)]
+        shares = np.vstack([np.empty((0, self.n_features_in_)), *parts])
+        if self.reading_names is None:
+            return shares
+        return pd.DataFrame(shares, X.index if isinstance(X, pd.DataFrame) else None, self.feature_names_in_)
+
+    def calibrate(self, X_normal: Rows) -> Self:
+        """Set the limit and the p-values from a separate run of normal rows. The models stay as they are."""
+        parts = [
+            (judged.looks.scores, judged.looks.depths, np.isfinite(judged.scores)) for judged in self._judged(X_normal)
+        ]
+        if not any(part[2].any() for part in parts):
+            raise ValueError("No calibration row can be judged: each lacks most readings, or has an unknown category.")
+        looks, depths, usable = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
+        if not usable.all():
+            warnings.warn(f"Left out {(~usable).sum():,} calibration row(s) that cannot be judged.", stacklevel=2)
+        scores = looks[usable, 0]
+        if (blend := self.judge_.blend) is not None:
+            scores = blend.align(looks[usable], depths[usable]).apply(looks, depths, blend.new_memory())[usable]
+        ordered = self.dynamic_ or folds.is_ordered(scores[:, None])
+        drifts = self.facts_ is not None and bool(self.facts_.drifting)
+        return self._set_limit(Backtest.of(folds.blocks(scores, ordered), "separate run", ordered, drifts=drifts))
+
+    def least_shifts(self) -> pd.DataFrame:
+        """Per reading and in its own units, the least shift `down` and `up` that makes half of the normal rows alarm.
+
+        For a dynamic detector it is a shift that lasts. It follows the present limit.
+        """
+        limit, judge = self.offset_, self.judge_
+        if judge.filler is None:
+            raise ValueError("This model is from svdd_opt 0.1.0, and holds no sample of normal rows. Tune it again.")
+        judge = replace(judge, scorer=sensitivity.unaware_of(judge.scorer, self.sample_))
+        settling = 0 if judge.scorer.views is None else judge.scorer.views.full_depth
+        shifts = sensitivity.least_shifts(
+            lambda course: judge.scores_of(course) < limit,
+            self.sample_,
+            self.sample_follows_,
+            self.judge_.filler.scale_,
+            settling,
+        )
+        return pd.DataFrame(shifts.T, self.reading_names, ["down", "up"])
+
+    def sensitivity(self) -> np.ndarray | pd.Series:
+        """Per reading and in its own units, the least shift that makes half of the normal rows alarm, up or down.
+
+        A Series if the detector was fitted on a DataFrame.
+        """
+        larger = self.least_shifts().max(axis=1)
+        return larger.to_numpy() if self.reading_names is None else larger
+
     def write_params(self) -> dict[str, Any]:
-        unsaved = dict.fromkeys(["optimizer_options", "space", "bounds", "cv", "path"])
-        return self.get_params() | unsaved | {"metric": "roc_auc"}
+        return settings.write_settings(self.get_params(deep=False))
 
     @classmethod
     def read_params(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        return stored
+        return settings.read_settings(stored)
 
     def write_state(self) -> dict[str, Any]:
-        names = ["preprocessor", "model", "best_params", "notes", "constants", "normal_label", "file_columns"]
-        return super().write_state() | {name: getattr(self, f"{name}_", None) for name in names}
+        judge = self.judge_
+        return (
+            super().write_state()
+            | vars(judge.scorer)
+            | {
+                "categories": judge.categories,
+                "filler": judge.filler,
+                "blend": judge.blend,
+                "pace": judge.pace and np.array(astuple(judge.pace)),
+                "needs_stamps": judge.needs_stamps,
+                "best_params": self.best_params_,
+                "facts": self.facts_ and asdict(self.facts_),
+                "earlier_notes": self.earlier_notes_,
+                "foreign_rows": self.foreign_rows_,
+                "foreign_scores": self.foreign_scores_,
+                "sample": self.sample_,
+                "sample_follows": self.sample_follows_,
+                "levels": self.levels_ and vars(self.levels_),
+            }
+        )
 
     def read_state(self, state: State) -> None:
         super().read_state(state)
-        for name in ["preprocessor", "model", "best_params", "notes", "constants", "normal_label", "file_columns"]:
-            if state.has(name) or name == "normal_label":
-                setattr(self, f"{name}_", state.of(name, object))
-
-    def _rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Checked rows, and which of them are complete. A DataFrame's columns are matched by name."""
-        check_is_fitted(self)
-        if hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in getattr(X, "columns", [0])):
-            if lacking := [name for name in self.feature_names_in_ if name not in X.columns]:
-                raise ValueError(f"X lacks columns that the detector was fitted on: {listed(lacking)}.")
-            X = X[list(self.feature_names_in_)]
-        X = checked_rows(self, X, reset=False, ensure_all_finite=False)
-        return X, np.isfinite(X).all(axis=1)
-
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        return self.model_.rank_scores(self.preprocessor_.apply(X))
-
-    def score_samples(self, X: Any) -> np.ndarray:
-        """Higher is more normal, and the order holds at any distance. A row with a missing value scores -inf."""
-        X, complete = self._rows(X)
-        scores = np.full(len(X), -np.inf)
-        if complete.any():
-            scores[complete] = self._scores(X if complete.all() else X[complete])
-        return scores
-
-    def explain(self, X: Any) -> Any:
-        """Each feature's share of a row's departure from normal: (n, n_features), rows summing to 1.
-
-        A DataFrame if the detector was fitted on one. In a row with missing values, those share the whole.
-        """
-        rows, complete = self._rows(X)
-        missing = ~np.isfinite(rows)
-        shares = missing / np.maximum(missing.sum(axis=1, keepdims=True), 1)
-        if complete.any():
-            shares[complete] = feature_shares(self.preprocessor_, self.model_, rows[complete])
-        if not hasattr(self, "feature_names_in_"):
-            return shares
-        import pandas as pd
-
-        return pd.DataFrame(
-            shares, index=X.index if isinstance(X, pd.DataFrame) else None, columns=self.feature_names_in_
+        step = state.step("preprocessor", Preprocessor)
+        width = step.n_features_in_
+        model = state.step("model", SVDD, width if step.rotation_ is None else step.rotation_.shape[1])
+        views = state.step("views", ViewModels, width) if state.has("views") or state.has("blend") else None
+        self.judge_ = Judge(
+            Scorer(step, model, views),
+            state.step("categories", Categories, width) if state.has("categories") else None,
+            state.step("filler", GapFiller, width) if state.has("filler") else None,
+            None if views is None else state.step("blend", Blend, 1 + len(views.models_)),
+            Pace(*state.array("pace", 2).tolist()) if state.has("pace") else None,
+            state.of("needs_stamps", bool),
         )
+        if self.n_features_in_ != width + len(self.category_names):
+            raise ValueError("the columns do not match the model")
+        self.best_params_, self.earlier_notes_ = state.of("best_params", dict), state.each("earlier_notes", str)
+        self.facts_ = Facts.read(state.of("facts", dict)) if state.has("facts") else None
+        self.foreign_rows_ = state.positions("foreign_rows", 2**62)
+        self.foreign_scores_ = state.array("foreign_scores", len(self.foreign_rows_), infinite=True)
+        self.sample_ = state.array("sample", None, width) if state.has("filler") else np.empty((0, width))
+        self.sample_follows_ = state.array("sample_follows", len(self.sample_)).astype(bool)
+        self.levels_ = NormalLevels.read(State(state.of("levels", dict)), width) if state.has("levels") else None

@@ -10,6 +10,8 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
 from svdd_opt.checks import check_choice, check_count, check_number
+from svdd_opt.features.drift import further_drift
+from svdd_opt.features.gaps import MAX_RELATED_FEATURES
 from svdd_opt.features.sample import MAD_TO_DEVIATION, Sample, counted
 from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
 from svdd_opt.kernels import SQUARED_DISTANCE
@@ -36,6 +38,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     negatives : whether `y == -1` marks anomalies, which the scaling then leaves out. False for a classifier.
     ignore_below : None lets `sample_weight` weigh each row in the medians, means and covariances. A number leaves out
         the rows with under that share of the median weight, and the others count equally.
+    ordered : whether the rows are in time order. A sensor that drifts over them then counts less, as it may drift on.
 
     A constant column gets a scale far below its value, so that any change in it stands out.
     """
@@ -50,6 +53,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         emphasis: float = 0.0,
         negatives: bool = True,
         ignore_below: float | None = None,
+        ordered: bool = False,
     ) -> None:
         self.scaling = scaling
         self.pca = pca
@@ -57,6 +61,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.emphasis = emphasis
         self.negatives = negatives
         self.ignore_below = ignore_below
+        self.ordered = ordered
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         check_choice("scaling", self.scaling, SCALINGS)
@@ -82,6 +87,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             self._emphasise(self._project(U.rows), self._project(self._scaled(rows[anomalous])))
         if self.unit_variance:
             self.gain_ /= np.sqrt(U.with_rows(self._project(U.rows)).variance().sum()) or 1.0
+        if self.ordered and rows.shape[1] <= MAX_RELATED_FEATURES:
+            self._tolerate_drift(U.rows)
         return self
 
     def _typical(self, rows: np.ndarray, weights: np.ndarray) -> Sample:
@@ -134,6 +141,19 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             Z = np.vstack([Z, -Z])
         with serial_blas():
             return PCA(wanted, svd_solver="full").fit(Z).components_.T
+
+    def _tolerate_drift(self, U: np.ndarray) -> None:
+        """Shrink the outputs as if further drift were part of their noise."""
+        size = np.where(U.std(axis=0) > 0, U.std(axis=0), 1.0)
+        with serial_blas():
+            further = further_drift(U / size)
+            if further is not None:
+                mapping = (size * self.gain_)[:, None] * (
+                    np.eye(len(size)) if self.rotation_ is None else self.rotation_
+                )
+                before = self._project(U).var(axis=0)
+                values, vectors = np.linalg.eigh(mapping.T @ further @ mapping / before.mean())
+                self._append((vectors / np.sqrt(1 + np.maximum(values, 0))) @ vectors.T)
 
     def _emphasise(self, Z: np.ndarray, anomalies: np.ndarray) -> None:
         usual = np.abs(Z).mean(axis=0)

@@ -54,3 +54,13 @@ class Sample:
     def stretched(self) -> np.ndarray:
         """Rows whose plain mean of products is this sample's weighted one."""
         return self.rows if self.weights is None else self.rows * np.sqrt(self.weights / self.weights.mean())[:, None]
+
+
+def center_and_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Medians and deviations of columns with gaps. A constant column gets a scale far below its value."""
+    absent = np.isnan(X)
+    center = np.nanmedian(np.where(absent.all(axis=0), 0.0, X), axis=0) if absent.any() else np.median(X, axis=0)
+    deviation = Sample(np.where(absent, center, X)).deviation(center) / np.sqrt(
+        np.maximum(1 - absent.mean(axis=0), 0.01)
+    )
+    return center, np.where(deviation > 0, deviation, np.where(center != 0, 0.01 * np.abs(center), 1.0))

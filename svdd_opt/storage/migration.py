@@ -27,8 +27,37 @@ def _estimator(name: str, params: dict[str, Any], state: dict[str, Any]) -> dict
     if name == "SVDD":
         state["vanishing"] = 0.0  # far rows keep the scores that they had
     if name == "Preprocessor":
-        params["ignore_below"] = 0.1
+        params |= {"ignore_below": 0.1, "ordered": False}
     if name == "TunedSVDD":
-        params = _UNRECORDED | params
-        state = {"file_columns": None, "normal_label": None} | state
+        params, state = _UNRECORDED | params | {"dynamic": False, "trust_all": False, "categories": []}, _tuned(state)
     return {"class": name, "params": params, "state": state}
+
+
+def _tuned(state: dict[str, Any]) -> dict[str, Any]:
+    """It has neither categories nor views nor stand-ins for absent readings."""
+    count, notes = state["n_features_in"], state["notes"]
+    features = (
+        [f"x{n + 1}" for n in range(count)]
+        if state["feature_names_in"] is None
+        else state["feature_names_in"]["objects"]
+    )
+    constants = {features[int(item["tuple"][0])]: item["tuple"][1] for item in state["constants"]}
+    schema = {
+        "features": features,
+        "columns": state.get("file_columns", features),
+        "normal_label": state["normal_label"],
+        "constants": {"dict": constants},
+    }
+    source = next((kind for kind in ("separate run", "other rows") if kind in notes[-1]), "folds")
+    backtest = {"scores": state["calibration_scores"], "sizes": None, "forecasts": [], "source": source}
+    return (
+        state
+        | dict.fromkeys(["views", "blend", "categories", "filler", "pace", "facts", "levels"])
+        | {name: [] for name in ("foreign_rows", "foreign_scores", "sample_follows")}
+        | {
+            "schema": {"dict": schema},
+            "backtest": {"dict": backtest | {"ordered": False, "drifts": False}},
+            "needs_stamps": True,
+            "earlier_notes": ["Made by svdd_opt 0.1.0, which did not store the search's settings.", *notes[:-1]],
+        }
+    )

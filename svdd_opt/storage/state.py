@@ -31,6 +31,13 @@ class State:
             raise ValueError(f"{name} is no {kind.__name__}")
         return value
 
+    def step(self, name: str, kind: type[Kind], features: int | None = None) -> Kind:
+        """A fitted estimator that takes so many features."""
+        step = self.of(name, kind)
+        if getattr(step, "n_features_in_", 0) != (features or getattr(step, "n_features_in_", None)):
+            raise ValueError(f"{name} does not fit the other steps")
+        return step
+
     def each(self, name: str, kind: type[Kind]) -> list[Kind]:
         items = self._get(name)
         if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):

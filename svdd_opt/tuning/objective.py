@@ -23,9 +23,7 @@ from svdd_opt.tuning.fitting import CrossFitting, Rows, Training, is_plain, step
 from svdd_opt.tuning.metrics import MetricLike, find_metric
 from svdd_opt.tuning.parameters import Configurable
 from svdd_opt.tuning.scoring import Scoring
-from svdd_opt.tuning.splits import Split, make_splits
-
-__all__ = ["ModelObjective", "Split", "make_splits"]
+from svdd_opt.tuning.splits import make_splits
 
 _PROBED_ROWS = 100  # per class
 

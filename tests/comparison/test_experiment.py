@@ -56,7 +56,6 @@ def test_a_mistake_is_named_before_any_work(text, message, tmp_path, cli):
     [
         GOOD.replace("\n", "\r\n").encode("utf-8-sig"),
         GOOD.encode("utf-16"),
-        f"```toml\n{GOOD}```\n".replace(" ", "\N{NO-BREAK SPACE}").encode(),
         b'Budget = "5"\nseeds = [0]\n[datasets]\nname = "banana"\n# gr\xf6\xdfer\n',
     ],
 )

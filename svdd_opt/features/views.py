@@ -1,0 +1,85 @@
+"""Causal views of the recent past. Each has one column per sensor, so a view's alarm names its source.
+
+step    the reading's surprise: a jump, or dynamics that have changed
+mean    the surprises' mean over a span of rows: a small shift that lasts
+spread  the logarithm of their mean square: noise or oscillation
+motion  the logarithm of the mean squared move from row to row: a frozen sensor
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svdd_opt.simd import compiled
+
+VIEWS = ("step", "mean", "spread", "motion")
+_CAP = 4.0  # usual sizes: one spike must not fill a whole span
+_QUIET = 0.05  # added to a mean square, so that a sensor with coarse steps may rest for a span
+
+
+@dataclass
+class Recent:
+    """The last surprises and moves, for the spans of the rows to come."""
+
+    surprises: np.ndarray
+    moves: np.ndarray
+
+    @classmethod
+    def empty(cls, span: int, count: int) -> "Recent":
+        return cls(np.full((span - 1, count), np.nan), np.full((span - 1, count), np.nan))
+
+
+@compiled
+def _window_sums(
+    values: np.ndarray,
+    usual: np.ndarray,
+    span: int,
+    rows: np.ndarray,
+    depths: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Over the `span` values that end with each of `rows`, back to its last break: the mean, and the mean square's excess over the `usual` one.
+
+    Both are scaled to the spread that they would have without gaps. Each sum starts afresh, so a row has the same bits
+    wherever a file is cut.
+    """
+    size = values.shape[1]
+    counts = np.empty(size)
+    for place, row in enumerate(rows):
+        total, square = sums[place], squares[place]
+        for sensor in range(size):
+            total[sensor] = square[sensor] = counts[sensor] = 0.0
+        for earlier in range(row + max(span - 1 - depths[row], 0), row + span):
+            line = values[earlier]
+            for sensor in range(size):
+                known = line[sensor] == line[sensor]
+                value = min(max(line[sensor], -_CAP), _CAP) if known else 0.0
+                total[sensor] += value
+                square[sensor] += value * value - known * usual[sensor]
+                counts[sensor] += known
+        for sensor in range(size):
+            divisor = np.sqrt(max(counts[sensor], 1.0) * span)
+            total[sensor] /= divisor
+            square[sensor] /= divisor
+
+
+def usual_squares(values: np.ndarray) -> np.ndarray:
+    """Each column's mean square as the views count it. An absent value stands for that, and so moves no view."""
+    return np.nansum(np.clip(values, -_CAP, _CAP) ** 2, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+
+
+def make_views(
+    surprises: np.ndarray, moves: np.ndarray, usual: np.ndarray, recent: Recent, rows: np.ndarray, depths: np.ndarray
+) -> list[np.ndarray]:
+    """The `VIEWS` of those rows. `recent` moves on."""
+    span, size = len(recent.moves) + 1, surprises.shape[1]
+    all_surprises, all_moves = np.vstack([recent.surprises, surprises]), np.vstack([recent.moves, moves])
+    recent.surprises, recent.moves = all_surprises[1 - span :].copy(), all_moves[1 - span :].copy()
+    mean, spread, unused, motion = np.empty((4, len(rows), size))
+    _window_sums(all_surprises, usual[0], span, rows, depths, mean, spread)
+    _window_sums(all_moves, usual[1], span, rows, depths, unused, motion)
+    step = surprises[rows]
+    if (unknown := np.isnan(step)).any():  # the known ones stand for all
+        step = np.where(unknown, 0.0, step) * np.sqrt(size / np.maximum(size - unknown.sum(axis=1, keepdims=True), 1))
+    return [step, mean, np.log(spread + (usual[0] + _QUIET)), np.log(motion + (usual[1] + _QUIET))]
