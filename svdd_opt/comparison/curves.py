@@ -7,14 +7,32 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from svdd_opt.comparison.results import Results
-from svdd_opt.comparison.tasks import TASK_KEYS
+from svdd_opt.comparison.tasks import STUDY_KEYS, TASK_KEYS
+from svdd_opt.search.selection import ROUNDING, hypervolume
 
 TARGETS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)  # levels of normalised regret
 
 
+def _uncovered(trials: pd.DataFrame) -> np.ndarray:
+    """After each trial, the share of the unit square of losses that its study does not dominate yet."""
+    losses, uncovered = trials[["loss", "loss_2"]].to_numpy(), np.empty(len(trials))
+    for places in trials.groupby(STUDY_KEYS).indices.values():
+        front, left = losses[:0], 1.0
+        for place in places:
+            if not (front <= losses[place]).all(axis=1).any():
+                front = np.vstack([front[(front < losses[place]).any(axis=1)], losses[place]])
+                left = 1 - hypervolume(front, [1.0, 1.0])
+            uncovered[place] = left
+    return uncovered
+
+
 @dataclass(frozen=True)
 class Curves:
-    """Arrays of shape (tasks, optimizers, calls). A study that ended early keeps its last value."""
+    """Arrays of shape (tasks, optimizers, calls). A study that ended early keeps its last value.
+
+    A call is one on all rows: smaller ones add their cost and their seconds, and no loss. With two metrics, the loss is
+    1 minus the hypervolume.
+    """
 
     tasks: pd.DataFrame
     optimizers: list[str]
@@ -22,30 +40,48 @@ class Curves:
     regret: np.ndarray
     seconds: np.ndarray  # in the objective and the optimizer, so far
     baseline: str | None  # the optimizer that is random search
+    settled: int  # the first place in the calls at which every study has had a full-size trial
+    axis: str  # what to call the calls
+    quantity: str  # and `best`
 
     @classmethod
     def of(cls, results: Results) -> "Curves":
         trials, optimizers = results.trials, results.optimizers
         tasks = trials[TASK_KEYS].drop_duplicates().reset_index(drop=True)
-        shape = len(tasks), len(optimizers), int(trials["number"].max()) + 1
+        fidelity = trials.get("fidelity", pd.Series(1.0, trials.index))
+        costs = fidelity.groupby([trials[key] for key in STUDY_KEYS]).cumsum().to_numpy()
+        calls, full = np.ceil(costs - ROUNDING).astype(int), (fidelity == 1).to_numpy()
+        shape = len(tasks), len(optimizers), int(calls.max())
         place = (
             trials.groupby(TASK_KEYS, sort=False).ngroup().to_numpy(),
             pd.Index(optimizers).get_indexer(trials["optimizer"]),
-            trials["number"].to_numpy(),
+            calls - 1,
         )
         losses, seconds = np.full(shape, np.nan), np.zeros(shape)
-        losses[place], seconds[place] = trials["loss"], trials["seconds"] + trials["overhead"]
+        several = results.experiment.objective.several
+        own = 1 - (1 - trials[["loss", "loss_2"]]).clip(lower=0).prod(axis=1) if several else trials["loss"]
+        at_full_size = tuple(index[full] for index in place)
+        losses[at_full_size] = own[full]
+        np.add.at(seconds, place, (trials["seconds"] + trials["overhead"]).to_numpy())
         worst = np.where(np.isfinite(losses), losses, -np.inf).max(axis=(1, 2), keepdims=True)
-        losses = np.minimum(losses, np.where(np.isfinite(worst), worst, 1.0))
-        best = np.fmin.accumulate(losses, axis=2)
+        worst = np.where(np.isfinite(worst), worst, 1.0)
+        losses = np.minimum(losses, worst)
+        progress = losses.copy()
+        if several:
+            progress[at_full_size] = _uncovered(trials[full])
+        best = np.fmin.accumulate(np.fmin(progress, worst), axis=2)
 
         baseline = next((spec.shown for spec in results.experiment.optimizers if spec.name == "random"), None)
         # Without random search, each optimizer's first five calls stand in for random draws.
         draws = losses[:, :, :5] if baseline is None else losses[:, [optimizers.index(baseline)]]
+        draws = np.where(np.isnan(draws).all(axis=(1, 2), keepdims=True), worst, draws)  # none was at full size
         least = best.min(axis=(1, 2), keepdims=True)
         span = np.nanmedian(draws, axis=(1, 2), keepdims=True) - least
         regret = np.where(span > 0, np.minimum((best - least) / np.where(span > 0, span, 1), 1), best > least)
-        return cls(tasks, optimizers, best, regret, seconds.cumsum(axis=2), baseline)
+        settled = int(np.isnan(losses).argmin(axis=2).max())
+        axis = "Objective calls" if full.all() else "Cost, in calls on all rows"
+        quantity = "1 - validation hypervolume" if several else "Best validation loss so far"
+        return cls(tasks, optimizers, best, regret, seconds.cumsum(axis=2), baseline, settled, axis, quantity)
 
     def targets_reached(self) -> np.ndarray:
         return np.mean([self.regret <= target for target in TARGETS], axis=0)

@@ -24,7 +24,7 @@ from svdd_opt.data.named import dataset_names
 from svdd_opt.files import StrPath
 from svdd_opt.search.space import dimension_from
 from svdd_opt.search.study import MAX_SEED, MAX_TRIALS
-from svdd_opt.tuning.metrics import METRICS
+from svdd_opt.tuning.metrics import METRICS, SHARES
 
 MAX_SEEDS = 1000
 MODEL_NAMES = ("svdd", "one_class_svm", "linear_svm", "isolation_forest", "lof", "knn")
@@ -134,7 +134,9 @@ class ModelSpec(_Section):
     scaling: Word | None = None
     pca: int | float | None = None
     negatives: bool = False
+    feature_weights: bool = False
     params: dict[str, Any] = {}
+    start_from: Annotated[list[dict[str, Any]], BeforeValidator(_as_list)] = []
     space: dict[
         str, Annotated[DimensionSpec, BeforeValidator(lambda v: {"choices": v} if isinstance(v, list) else v)]
     ] = {}
@@ -144,6 +146,8 @@ class ModelSpec(_Section):
         check_choice("model", self.name, [*_own(info, "models"), *MODEL_NAMES])
         if self.name in _own(info, "models") and (self.scaling or self.pca):
             raise ValueError("A model of your own brings its preprocessing with it. Leave out scaling and pca.")
+        if self.feature_weights and self.name == "isolation_forest":
+            raise ValueError("An isolation forest ignores the features' scales. Leave out feature_weights.")
         return self
 
     @property
@@ -163,13 +167,41 @@ class OptimizerSpec(_Section):
 
 class ObjectiveSpec(_Section):
     kind: Annotated[Literal["labelled", "label-free"], BeforeValidator(_lower)] = "labelled"
-    metric: Word = "roc_auc"
+    metric: Word | list[Word] = "roc_auc"
     folds: int = Field(default=3, ge=2)
+
+    @property
+    def metrics(self) -> list[str]:
+        return [self.metric] if isinstance(self.metric, str) else self.metric
+
+    @property
+    def several(self) -> bool:
+        return len(self.metrics) > 1
+
+    @property
+    def shown(self) -> str:
+        """What the columns `validation` and `test` measure."""
+        return f"hypervolume of {' and '.join(self.metrics)}" if self.several else self.metrics[0]
 
     @model_validator(mode="after")
     def _valid(self, info: ValidationInfo) -> "ObjectiveSpec":
-        check_choice("metric", self.metric, [*_own(info, "metrics"), *METRICS])
+        if not 1 <= len(self.metrics) == len(set(self.metrics)) <= 2:
+            raise ValueError(f"metric takes one name, or a list of two that differ; got {self.metric}.")
+        if not self.several and self.shown in SHARES:
+            raise ValueError(
+                f"{self.shown} alone would favour a useless model. Pair it, as in "
+                'metric = ["roc_auc", "support_share"] or ["miss_rate", "false_alarm_rate"].'
+            )
+        for name in self.metrics:
+            check_choice("metric", name, [*_own(info, "metrics"), *METRICS, *SHARES])
         return self
+
+
+def _default_optimizers(fields: dict[str, Any]) -> list[OptimizerSpec]:
+    several = "objective" in fields and fields["objective"].several
+    return [
+        OptimizerSpec(name=name) for name in (("nsga2", "tpe", "random") if several else ("tpe", "pso", "ga", "random"))
+    ]
 
 
 class Experiment(_Section):
@@ -185,9 +217,7 @@ class Experiment(_Section):
     objective: ObjectiveSpec = ObjectiveSpec()
     datasets: Annotated[list[DatasetSpec], BeforeValidator(_as_list)] = []
     models: Annotated[list[ModelSpec], BeforeValidator(_as_list)] = [ModelSpec()]
-    optimizers: Annotated[list[OptimizerSpec], BeforeValidator(_as_list)] = [
-        OptimizerSpec(name=name) for name in ("tpe", "pso", "ga", "random")
-    ]
+    optimizers: Annotated[list[OptimizerSpec], BeforeValidator(_as_list)] = Field(default_factory=_default_optimizers)
 
     @field_validator("false_alarm_rate", mode="before")
     @classmethod
@@ -232,7 +262,9 @@ def parse_experiment(
     except ValidationError as error:
         first = error.errors()[0]
         keys = [
-            f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in first["loc"] if key not in ("int", "float")
+            f"[{key + 1}]" if isinstance(key, int) else f".{key}"
+            for key in first["loc"]
+            if key not in ("int", "float") and "function-" not in str(key)
         ]
         place = "".join(keys).lstrip(".")
         cause = first["msg"].removeprefix("Value error, ")

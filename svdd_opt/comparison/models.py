@@ -13,7 +13,7 @@ from svdd_opt.models.linear_svm import LinearSVM
 from svdd_opt.models.one_class_svm import OneClassSVM
 from svdd_opt.models.svdd import SVDD
 from svdd_opt.search import Choice, Float, Int, SearchSpace
-from svdd_opt.search.space import Dimension
+from svdd_opt.search.space import Dimension, dimension_from
 from svdd_opt.tuning import default_space
 from svdd_opt.tuning.parameters import Configurable
 
@@ -59,22 +59,32 @@ def estimator_for(spec: ModelSpec, own: Models, labelled: bool, seed: int) -> Ba
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
-def space_for(spec: ModelSpec, own: Models, labelled: bool, shape: tuple[int, int], tunes_limit: bool) -> SearchSpace:
+def space_for(
+    spec: ModelSpec,
+    own: Models,
+    labelled: bool,
+    shape: tuple[int, int],
+    tunes_limit: bool,
+    weights: dict[str, Dimension],
+) -> SearchSpace:
     """The experiment's own space, or the default one without what `params` fixes.
 
     `shape` is that of the smallest training fold. `tunes_limit` says that the metric judges the model's own limit.
+    The feature `weights` are added, unless the space has its own range for one.
     """
-    if spec.space:
-        return SearchSpace.from_description({name: item.model_dump() for name, item in spec.space.items()})
-    if spec.name in own:
-        return SearchSpace(own[spec.name][1])
+    if spec.space or spec.name in own:
+        described = {name: dimension_from(item.model_dump()) for name, item in spec.space.items()}
+        given = dict(described or own[spec.name][1])
+        return SearchSpace(given | {name: item for name, item in weights.items() if name not in given})
     kernel = spec.params.get("kernel", "gaussian")
     fixed = dict.fromkeys(spec.params.keys() - {"kernel"}) | ({"nu": None} if "C" in spec.params else {})
     if spec.name in _KERNEL_MODELS and labelled:
-        return default_space(kernel, **fixed)
+        return default_space(kernel, None, **fixed | weights)
     if spec.name in _KERNEL_MODELS:
         limit = {"nu": Float(0.005, 0.5, log=True)} if tunes_limit else {}
-        return recipe.space(kernel, shape[1], 0, None, limit | fixed | ({"scaling": None} if spec.scaling else {}))
+        return recipe.space(
+            kernel, shape[1], 0, None, limit | fixed | ({"scaling": None} if spec.scaling else {}) | weights
+        )
     most = min(_MOST_NEIGHBOURS, max(shape[0] - 1, 2))
     defaults: dict[str, dict[str, Dimension]] = {
         "linear_svm": {"C": Float(1e-3, 1e3, log=True)},
@@ -85,4 +95,4 @@ def space_for(spec: ModelSpec, own: Models, labelled: bool, shape: tuple[int, in
     dimensions = defaults[spec.name]
     if tunes_limit and spec.name != "linear_svm":
         dimensions["contamination"] = Float(0.005, 0.5, log=True)
-    return SearchSpace({name: item for name, item in dimensions.items() if name not in fixed})
+    return SearchSpace({name: item for name, item in dimensions.items() if name not in fixed} | weights)

@@ -21,9 +21,10 @@ from svdd_opt.detection.foreign import typicality
 from svdd_opt.models.detectors import is_detector, last_step
 from svdd_opt.search import Mismatch, SearchSpace, Study
 from svdd_opt.search.migration import conventions
+from svdd_opt.search.starts import starting_points
 from svdd_opt.search.stores import Store
 from svdd_opt.search.study import check_optimizer
-from svdd_opt.tuning import ModelObjective, label_free_objective
+from svdd_opt.tuning import ModelObjective, label_free_objective, weight_space
 from svdd_opt.tuning.fitting import Rows
 
 
@@ -82,9 +83,12 @@ class Plan:
                     f"{now[:12]} now. Go back to the recorded data, or choose another folder."
                 )
 
+    def _model(self, task: Task) -> ModelSpec:
+        return next(spec for spec in self.experiment.models if spec.shown == task.model)
+
     def problem(self, task: Task) -> Problem:
         data = self.datasets[task.dataset]
-        spec = next(spec for spec in self.experiment.models if spec.shown == task.model)
+        spec = self._model(task)
         estimator = estimator_for(spec, self.own.models, self.labelled, task.seed)
         has_classes = data.y is not None and (data.signed or is_classifier(estimator))
         train, test = self._split(task, data.y if has_classes else None)
@@ -95,8 +99,10 @@ class Plan:
         if self.began_in_version_1:
             objective = objective.under(conventions(ranked_by_distance=spec.name == "svdd" and spec.negatives))
         fewest = min(len(objective.training.trainable(rows, last_step(estimator))) for rows, _ in objective.splits)
-        shape, tunes_limit = (fewest, np.shape(data.X)[-1]), objective.scoring.metric.needs == "predictions"
-        space = space_for(spec, self.own.models, self.labelled, shape, tunes_limit)
+        shape = fewest, np.shape(data.X)[-1]
+        tunes_limit = any(scoring.metric.needs in ("predictions", "support") for scoring in objective.scorings)
+        weights = weight_space(data.X) if spec.feature_weights else {}
+        space = space_for(spec, self.own.models, self.labelled, shape, tunes_limit, weights)
         X_test = _safe_indexing(data.X, test)
         X_test = np.asarray(X_test) if isinstance(objective.X, np.ndarray) else X_test
         return Problem(objective, space, data, train, test, X_test, None if y is None else y[test])
@@ -130,7 +136,8 @@ class Plan:
     ) -> ModelObjective:
         data, settings = self.datasets[task.dataset], self.experiment.objective
         X, weights = _safe_indexing(data.X, train), None if data.weights is None else data.weights[train]
-        metric = self.own.metrics.get(settings.metric, settings.metric)
+        metrics = [self.own.metrics.get(name, name) for name in settings.metrics]
+        metric = metrics if settings.several else metrics[0]
         if self.labelled:
             assert y is not None
             cv = (StratifiedKFold if stratify else KFold)(settings.folds, shuffle=True, random_state=task.seed)
@@ -146,19 +153,26 @@ class Plan:
         optimizer = self.own.optimizers.get(spec.name, spec.name)
         # Without this, a seed would draw the same points on every data set, and the sets would not be independent.
         seed = int.from_bytes(hashlib.sha256(repr((job.task.dataset, job.task.seed)).encode()).digest()[:4])
-        return Study(problem.objective, problem.space, optimizer, seed, options=spec.options, store=store)
+        starts = self._model(job.task).start_from
+        return Study(
+            problem.objective, problem.space, optimizer, seed, options=spec.options, store=store, start_from=starts
+        )
 
     def check(self) -> None:
         """Raise now for what would otherwise fail after work has started."""
-        experiment = self.experiment
+        experiment, most_starts = self.experiment, 0
         for task in tasks(experiment):
             if task.seed == experiment.seeds[0]:
                 with naming(f"data set {task.dataset!r} with model {task.model!r}"):
                     problem = self.problem(task)
                     problem.objective.check_names(problem.space)
+                    most_starts = max(most_starts, len(starting_points(problem.space, self._model(task).start_from)))
                     if task.dataset == experiment.datasets[0].shown:
                         problem.objective.check_values(problem.space)
+        if most_starts >= experiment.budget:
+            raise ValueError(f"start_from has {most_starts} settings, which leave nothing of the budget. Raise it.")
         for spec in experiment.optimizers:
             with naming(f"optimizer {spec.shown!r}"):
                 optimizer = self.own.optimizers.get(spec.name, spec.name)
-                check_optimizer(optimizer, spec.options, problem.space, experiment.budget)
+                budget, losses = experiment.budget - most_starts, len(experiment.objective.metrics)
+                check_optimizer(optimizer, spec.options, problem.space, budget, losses)

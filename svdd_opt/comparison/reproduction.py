@@ -24,6 +24,7 @@ from svdd_opt.files import StrPath
 from svdd_opt.search import FolderStore, MemoryStore, Mismatch, cluster
 from svdd_opt.search.fingerprint import first_difference
 from svdd_opt.search.journal import Journal
+from svdd_opt.search.selection import within
 from svdd_opt.search.study import LOSS_TOLERANCE
 
 
@@ -97,7 +98,7 @@ def _check(plan: Plan, job: Job, journal: Journal, stored: Scores, tolerance: fl
     problem, trials, ended = plan.problem(job.task), journal.trials[: stored["trials"]], None
     try:
         if job.optimizer != UNTUNED:
-            if not 0 < len(trials) <= plan.experiment.budget:
+            if not trials or within(trials, plan.experiment.budget) != trials:
                 raise Mismatch(f"Its scores count {stored['trials']} trials, at a budget of {plan.experiment.budget}.")
             plan.study(job, problem, MemoryStore(journal.trials)).reproduce(tolerance)
             study = plan.study(job, problem, MemoryStore(trials))

@@ -1,6 +1,7 @@
 """A finished comparison: its journals and scores as tables, its verdict, and its winners."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,9 +21,11 @@ from svdd_opt.comparison.statistics import Verdict, judge
 from svdd_opt.comparison.tasks import UNTUNED, Task, jobs, safe_name, tasks
 from svdd_opt.comparison.winners import winner
 from svdd_opt.files import StrPath
-from svdd_opt.search import SearchSpace
+from svdd_opt.search import SearchSpace, Trial
 from svdd_opt.search.journal import FILE_NAME, read_journal
+from svdd_opt.search.selection import non_dominated
 from svdd_opt.search.study import trials_frame
+from svdd_opt.tuning.feature_weights import is_weight, weight_shares
 from svdd_opt.tuning.fitting import Rows
 
 __all__ = ["MANIFEST", "Results", "load_results"]
@@ -40,6 +43,7 @@ class Results:
     spaces: dict[str, SearchSpace]  # by model, on the first data set
     sources: dict[str, str]  # of own optimizers
     left_out: list[str]
+    _first_seed: dict[Task, tuple[SearchSpace, list[Trial]]] = field(repr=False)  # with all optimizers' trials
     _load: Callable[[], Plan] = field(repr=False)
 
     @cached_property
@@ -120,6 +124,44 @@ class Results:
             raise ValueError(f"Every trial failed on {task.dataset}, seed {seed}, so there is no winner.")
         return rows.loc[rows["validation"].idxmax()]
 
+    def front(self, dataset: str | None, optimizer: str, seed: int = 0, model: str | None = None) -> pd.DataFrame:
+        """That study's rows of `trials` which no other beats in one loss without being worse in the other."""
+        keys = vars(self.task(dataset, seed, model)) | {
+            "optimizer": check_choice("optimizer", optimizer, self.optimizers)
+        }
+        rows = self.trials[(self.trials[list(keys)] == pd.Series(keys)).all(axis=1) & self.trials["error"].isna()]
+        rows = rows[rows["fidelity"] == 1] if "fidelity" in rows else rows
+        return rows.iloc[non_dominated(rows.filter(["loss", "loss_2"]).to_numpy())].dropna(axis="columns", how="all")
+
+    def feature_weights(self) -> pd.DataFrame:
+        """Per data set and model, each feature's mean share of the winners' weights, and its standard deviation."""
+        found = [
+            (row["dataset"], row["model"], feature, share)
+            for row in self.scores.dropna(subset="validation").to_dict("records")
+            for feature, share in weight_shares(row["params"]).items()
+        ]
+        shares = pd.DataFrame(found, columns=["dataset", "model", "feature", "share"])
+        shares["place"] = shares.groupby(["dataset", "model"], sort=False).ngroup()
+        means = shares.groupby(["place", "dataset", "model", "feature"])["share"].agg(share="mean", sd="std")
+        ranked = means.reset_index().sort_values(["place", "share"], ascending=[True, False])
+        return ranked.drop(columns="place").reset_index(drop=True)
+
+    def importances(self) -> pd.DataFrame:
+        """A row per data set and model, and a column per parameter, from all optimizers' trials with the first seed.
+
+        The feature weights count as one parameter. Where no two losses differ, there is no row.
+        """
+        from svdd_opt.search.importance import importances
+
+        rows = {}
+        for task, (space, trials) in self._first_seed.items():
+            with suppress(ValueError):
+                shares = importances(trials, space)[list(space)]
+                names = ["feature weights" if is_weight(name) else name for name in space]
+                rows[task.dataset, task.model] = shares.groupby(np.array(names), sort=False).sum()
+        index = pd.MultiIndex.from_tuples(list(rows), names=["dataset", "model"])
+        return pd.DataFrame(list(rows.values()), index)
+
     def model(
         self, dataset: str | None = None, optimizer: str | None = None, seed: int = 0, model: str | None = None
     ) -> BaseEstimator:
@@ -159,22 +201,29 @@ def source_path(folder: Path, optimizer: str) -> Path:
 
 def results_of(manifest: Manifest, plan: Callable[[], Plan]) -> Results:
     folder, experiment, rows = manifest.folder, manifest.experiment, manifest.scores_by_study()
-    frames, spaces = [], {}
+    frames, spaces = [], dict[str, SearchSpace]()
+    first_seed: dict[Task, tuple[SearchSpace, list[Trial]]] = {}
     for task in tasks(experiment):
         for job in jobs(experiment, task):
             journal, keys = read_journal(job.folder(folder) / FILE_NAME), vars(task) | {"optimizer": job.optimizer}
             if journal.settings is None or len(journal.trials) < rows[job]["trials"]:
                 raise ValueError(f"Trials of {job} are missing from {folder}. Run compare again to restore them.")
             frames.append(trials_frame(journal.trials[: rows[job]["trials"]], journal.settings["space"], **keys))
-            if task.model not in spaces:
-                spaces[task.model] = SearchSpace.from_description(journal.settings["space"])
+            if task.seed == experiment.seeds[0]:
+                space = SearchSpace.from_description(journal.settings["space"])
+                spaces.setdefault(task.model, space)
+                first_seed.setdefault(task, (space, []))[1].extend(journal.trials[: rows[job]["trials"]])
     own_metrics = [name for name in manifest.own["metrics"] if name not in COLUMNS]
     scores = pd.DataFrame(manifest.scores).reindex(columns=[*COLUMNS[:-4], *own_metrics, *COLUMNS[-4:]])
     scores = scores.astype(dict.fromkeys(["validation", "test", *FIGURES, *own_metrics], float))
     paths = {name: source_path(folder, name) for name in manifest.own["optimizers"]}
     sources = {name: path.read_text("utf-8", "replace") for name, path in paths.items() if path.is_file()}
     trials = pd.concat(frames, ignore_index=True)
-    return Results(experiment, trials, scores, manifest.libraries, spaces, sources, manifest.left_out, plan)
+    if "fidelity" in trials:
+        trials["fidelity"] = trials["fidelity"].fillna(1.0)
+    if experiment.objective.several:  # a study of failures alone has no such column
+        trials["loss_2"] = trials.reindex(columns=["loss_2"])["loss_2"].fillna(np.inf)
+    return Results(experiment, trials, scores, manifest.libraries, spaces, sources, manifest.left_out, first_seed, plan)
 
 
 def load_results(
@@ -190,7 +239,7 @@ def load_results(
     Only `Results.model` and `split` do: give them what `compare` was given, and `data` if the data files have moved.
     """
     manifest = read_manifest(Path(folder))
-    searched_by = [name for name in manifest.own["metrics"] if name == manifest.experiment.objective.metric]
+    searched_by = [name for name in manifest.own["metrics"] if name in manifest.experiment.objective.metrics]
     for_winners = replace(manifest, own=manifest.own | {"optimizers": [], "metrics": searched_by})
     return results_of(
         manifest, partial(for_winners.plan, Own.of(models=models, datasets=datasets, metrics=metrics), data)

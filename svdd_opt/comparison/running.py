@@ -24,7 +24,8 @@ from svdd_opt.files import StrPath, own_folder, write_text
 from svdd_opt.search import FolderStore, MemoryStore, Study, Trial, cluster
 from svdd_opt.search.journal import FILE_NAME, Record, Settings, open_journal
 from svdd_opt.search.reach import Reach
-from svdd_opt.search.study import check_budget
+from svdd_opt.search.selection import cost, within
+from svdd_opt.search.study import TRIALS_BAR, check_budget, is_spent
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -75,8 +76,10 @@ def compare(
 
         experiment = plan.experiment
         total = len(journals.trials) * experiment.budget
-        done = sum(min(len(trials), experiment.budget) for trials in journals.trials.values())
-        with tqdm(total=total, initial=done, unit=" trials", disable=not progress, leave=False, mininterval=0.5) as bar:
+        done = sum(min(cost(trials), experiment.budget) for trials in journals.trials.values())
+        with tqdm(
+            total=total, initial=done, bar_format=TRIALS_BAR, disable=not progress, leave=False, mininterval=0.5
+        ) as bar:
             scores = _run_here(plan, journals, bar) if client is None else _run_on(client, plan, journals, bar)
         write_manifest(folder, plan, [scores[job] for job in _all_jobs(experiment)])
         return results_of(read_manifest(folder), partial(copy, plan))
@@ -119,7 +122,7 @@ class _Journals:
                 self.trials[job], write = stack.enter_context(journal)
                 opened.append(write)
             opened[0](trial)
-            bar.update()
+            bar.update(min(trial.fidelity, bar.total - bar.n))
 
         return record
 
@@ -131,9 +134,11 @@ def time_left(experiment: Experiment, trials: list[Trial]) -> float:
 def advance(experiment: Experiment, study: Study, seconds: float, callback: Record | None = None) -> str | None:
     """Run the study for about `seconds` at most. Say what has ended it, or None if it is not finished."""
     deadline, first = time.monotonic() + seconds, True
-    while len(study.recorded) < experiment.budget:
+    while not is_spent(study.recorded, experiment.budget):
         if (left := time_left(experiment, study.recorded)) <= 0:
             return "time_limit"
+        if study.exhausted:  # what is left cannot pay for the next trial
+            break
         if study.finished_early:
             return "optimizer"
         if not first and time.monotonic() >= deadline:
@@ -150,7 +155,7 @@ def _work(
     problem = plan.problem(job.task)  # afresh, so that no optimizer is timed on another's cached folds
     if job.optimizer == UNTUNED:
         return [], final_scores(plan, job, problem, [], None)
-    study = plan.study(job, problem, MemoryStore(recorded[: plan.experiment.budget]))
+    study = plan.study(job, problem, MemoryStore(within(recorded, plan.experiment.budget)))
     before = len(study.recorded)
     ended = advance(plan.experiment, study, seconds, callback)
     return study.recorded[before:], final_scores(plan, job, problem, study.recorded, ended) if ended else None

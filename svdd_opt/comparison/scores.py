@@ -14,7 +14,8 @@ from svdd_opt.comparison.tasks import UNTUNED, Job
 from svdd_opt.comparison.winners import winner
 from svdd_opt.models.detectors import last_step, support_share
 from svdd_opt.search import Trial
-from svdd_opt.search.replay import call_objective
+from svdd_opt.search.outcomes import call_objective
+from svdd_opt.search.selection import front, hypervolume, losses_of
 from svdd_opt.search.space import Params
 from svdd_opt.tuning.metrics import METRICS, Metric, find_metric
 from svdd_opt.tuning.scoring import Scoring
@@ -39,28 +40,53 @@ COLUMNS = [
 
 
 def final_scores(plan: Plan, job: Job, problem: Problem, trials: list[Trial], ended: str | None) -> Scores:
-    """The untuned model has no trials. A figure that cannot be had is None."""
+    """The untuned model has no trials. A figure that cannot be had is None.
+
+    With two metrics, `validation` and `test` are the front's hypervolumes, and the winner has the least sum of losses.
+    """
+    candidates = trials
     if job.optimizer == UNTUNED:
-        stored, loss = {}, call_objective(problem.objective, {})[0]
-    else:
-        best = min(trials, key=lambda trial: trial.loss)
-        stored, loss = best.params, best.loss
+        outcome = call_objective(problem.objective, {})
+        candidates = [Trial(0, {}, outcome.loss, outcome.error, values=outcome.values)]
+    best = front([trial for trial in candidates if trial.fidelity == 1])
+    stored = min(best, key=lambda trial: sum(losses_of(trial)), default=candidates[0]).params
+    validation = merit([losses_of(trial) for trial in best])
     figures = dict.fromkeys(["test", *FIGURES, *plan.own.metrics], math.nan)
-    if loss < math.inf:
+    if best:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Too few rows")  # the false alarms are measured, and shown
             figures |= _figures(plan, problem, problem.space.from_stored(stored))
+            if len(best[0].values or ()) > 1 and math.isfinite(figures["test"]):
+                figures["test"] = merit([_test_losses(problem, trial) for trial in best])
     return vars(job.task) | {
         "optimizer": job.optimizer,
         **{
             name: value if math.isfinite(value) else None
-            for name, value in ({"validation": 1 - loss} | figures).items()
+            for name, value in ({"validation": validation} | figures).items()
         },
         "trials": len(trials),
         "failed": sum(trial.error is not None for trial in trials),
         "ended": ended,
         "params": stored,
     }
+
+
+def merit(losses: list[tuple[float, ...]]) -> float:
+    """Of a front: 1 minus its loss or, with two, the share of the unit square of losses that it dominates."""
+    if not losses:
+        return math.nan
+    return 1 - losses[0][0] if len(losses[0]) == 1 else hypervolume(losses, [1.0] * len(losses[0]))
+
+
+def _test_losses(problem: Problem, trial: Trial) -> tuple[float, ...]:
+    objective = problem.objective
+
+    def losses(params: Params) -> list[float]:
+        assert problem.y_test is not None
+        model = objective.fit(params, np.arange(len(problem.train)))
+        return [1 - scoring.score(model, problem.X_test, problem.y_test) for scoring in objective.scorings]
+
+    return call_objective(losses, problem.space.from_stored(trial.params)).values or (1.0,) * len(objective.scorings)
 
 
 def _figures(plan: Plan, problem: Problem, params: Params) -> dict[str, float]:

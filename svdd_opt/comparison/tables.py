@@ -76,9 +76,13 @@ def winners(results: Results, keys: list[str]) -> pd.DataFrame:
 def costs(results: Results) -> pd.DataFrame:
     """Calls, failures, repeats and time per optimizer."""
     trials, scores = results.trials, results.scores
-    repeated = trials.duplicated([*STUDY_KEYS, *(name for name in trials if name.startswith("param_"))])
+    repeated = trials.duplicated(
+        [*STUDY_KEYS, *(name for name in trials if name.startswith("param_") or name == "fidelity")]
+    )
     grouped = trials.assign(repeated=repeated, failed=trials["error"].notna()).groupby("optimizer", sort=False)
     table = grouped.agg(calls=("loss", "size"), failed=("failed", "sum"), repeated=("repeated", "sum"))
+    if "fidelity" in trials:
+        table.insert(1, "cost", grouped["fidelity"].sum().round(2))
     table["studies_ended_early"] = (scores["ended"] != "budget").groupby(scores["optimizer"]).sum()
     table["objective_ms_per_call"] = 1000 * grouped["seconds"].mean()
     table["optimizer_ms_per_call"] = 1000 * grouped["overhead"].mean()
@@ -105,6 +109,8 @@ def tables(results: Results) -> dict[str, pd.DataFrame]:
     if results.figures:
         found["winners"] = winners(results, ["model", "optimizer"])
         found["winners_by_dataset"] = winners(results, ["dataset", "model"])
+    if any(spec.feature_weights for spec in results.experiment.models):
+        found["feature_weights"] = results.feature_weights()
     if (matching := Curves.of(results).calls_to_match_baseline()) is not None:
         found["calls_to_match_random"] = matching
     found["costs"] = costs(results)

@@ -54,7 +54,7 @@ def space(
         decorrelating.remove("local")
     dimensions["scaling"] = Choice(["standard", "minmax", *decorrelating])
     if anomalies:
-        dimensions["emphasis"] = Choice([0.0, 0.5, 1.0])
+        dimensions["relevance"] = Choice([1.0])  # a few anomalies are too few to choose among settings for it as well
     if dynamic:
         dimensions |= {"span": Choice([24, 28, 32]), "smoothing": Choice([6, 8, 10])}
     return with_bounds(dimensions, bounds)

@@ -9,9 +9,10 @@ from sklearn.covariance import ledoit_wolf
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
-from svdd_opt.checks import check_choice, check_count, check_number
+from svdd_opt.checks import SettingError, check_choice, check_count, check_number
 from svdd_opt.features.drift import further_drift
 from svdd_opt.features.gaps import MAX_RELATED_FEATURES
+from svdd_opt.features.relevance import deviation_ratios, learn_weights
 from svdd_opt.features.sample import MAD_TO_DEVIATION, Sample, counted
 from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
 from svdd_opt.kernels import SQUARED_DISTANCE
@@ -39,6 +40,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     ignore_below : None lets `sample_weight` weigh each row in the medians, means and covariances. A number leaves out
         the rows with under that share of the median weight, and the others count equally.
     ordered : whether the rows are in time order. A sensor that drifts over them then counts less, as it may drift on.
+    feature_weights : a number per feature, for how much it counts in a squared distance. They apply after the scaling
+        and before PCA, and only their ratios matter.
+    relevance : learn a weight per output by gradient, so that the labelled anomalies lie far from the normal rows, and
+        apply it to this power: 0 for not at all, 1 in full.
 
     A constant column gets a scale far below its value, so that any change in it stands out.
     """
@@ -54,6 +59,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         negatives: bool = True,
         ignore_below: float | None = None,
         ordered: bool = False,
+        feature_weights: ArrayLike | None = None,
+        relevance: float = 0.0,
     ) -> None:
         self.scaling = scaling
         self.pca = pca
@@ -62,6 +69,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.negatives = negatives
         self.ignore_below = ignore_below
         self.ordered = ordered
+        self.feature_weights = feature_weights
+        self.relevance = relevance
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         check_choice("scaling", self.scaling, SCALINGS)
@@ -81,10 +90,16 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             self.rotation_ = np.eye(rows.shape[1])
             standard = U.with_rows(((U.rows - self.shift_) * self.gain_)[:, varies])
             self.rotation_[np.ix_(varies, varies)] = self._decorrelation(standard)
+        if self.feature_weights is not None:
+            self._stretch(np.sqrt(_relative_weights(self.feature_weights, rows.shape[1])))
         if self.pca is not None:
             self._append(self._components(U.with_rows(self._project(U.rows))))
         if check_number("emphasis", self.emphasis, at_least=0) and anomalous.any():
-            self._emphasise(self._project(U.rows), self._project(self._scaled(rows[anomalous])))
+            Z, anomalies = self._project(U.rows), self._project(self._scaled(rows[anomalous]))
+            self._stretch(deviation_ratios(Z, anomalies) ** self.emphasis)
+        if check_number("relevance", self.relevance, at_least=0) and anomalous.any():
+            Z, anomalies = self._project(U.rows), self._project(self._scaled(rows[anomalous]))
+            self._stretch(learn_weights(U.with_rows(Z), anomalies) ** (self.relevance / 2))
         if self.unit_variance:
             self.gain_ /= np.sqrt(U.with_rows(self._project(U.rows)).variance().sum()) or 1.0
         if self.ordered and rows.shape[1] <= MAX_RELATED_FEATURES:
@@ -155,11 +170,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
                 values, vectors = np.linalg.eigh(mapping.T @ further @ mapping / before.mean())
                 self._append((vectors / np.sqrt(1 + np.maximum(values, 0))) @ vectors.T)
 
-    def _emphasise(self, Z: np.ndarray, anomalies: np.ndarray) -> None:
-        usual = np.abs(Z).mean(axis=0)
-        # Two rows' worth of normal deviation steadies the ratio when anomalies are few.
-        seen = (np.abs(anomalies).sum(axis=0) + 2 * usual) / (len(anomalies) + 2)
-        stretch = np.clip(np.divide(seen, usual, out=np.ones(len(usual)), where=usual > 1e-9), 0.5, 5) ** self.emphasis
+    def _stretch(self, stretch: np.ndarray) -> None:
         if self.rotation_ is None:
             self.gain_ = self.gain_ * stretch
         else:
@@ -200,6 +211,13 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if self.pca is not None and self.rotation_ is not None:
             return np.array([f"pc{number + 1}" for number in range(self.rotation_.shape[1])], dtype=object)
         return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+
+
+def _relative_weights(given: ArrayLike, count: int) -> np.ndarray:
+    weights = np.asarray(given, dtype=np.float64)
+    if weights.shape != (count,) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise SettingError(f"feature_weights needs {count} finite numbers, none negative and not all 0; got {given!r}.")
+    return weights / weights.mean()
 
 
 def _inverse_root(centred: Sample, power: float) -> np.ndarray:

@@ -8,9 +8,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from svdd_opt.checks import check_choice
 from svdd_opt.comparison.curves import Curves
 from svdd_opt.comparison.results import Results
-from svdd_opt.comparison.tasks import UNTUNED
+from svdd_opt.comparison.tasks import UNTUNED, Task
 from svdd_opt.reporting import style
+from svdd_opt.reporting.study_plots import draw_shares
 from svdd_opt.search import Choice, Int
+from svdd_opt.tuning.metrics import SHARES
 
 _MOST_BANDS = 5  # more would hide the lines
 _BINS = 12
@@ -26,8 +28,9 @@ def plot_best_losses(
 ) -> Axes:
     """On one data set: the median best loss over the seeds and, for up to five optimizers, its quartiles."""
     task = results.task(dataset, results.experiment.seeds[0], model)
-    ax = draw_best_losses(results, Curves.of(results), task.dataset, task.model, ax)
-    ax.set(xlabel="Objective calls", ylabel="Best validation loss so far")
+    curves = Curves.of(results)
+    ax = draw_best_losses(results, curves, task.dataset, task.model, ax)
+    ax.set(xlabel=curves.axis, ylabel=curves.quantity)
     _legend(ax)
     return ax
 
@@ -46,15 +49,16 @@ def draw_best_losses(results: Results, curves: Curves, dataset: str, model: str,
     plain_loss = 1 - untuned["validation"].median()
     ax.axhline(plain_loss, color=style.GREY, linewidth=1, label="untuned")
     # The first few calls are far worse than the rest, and would flatten them.
+    early, later = (max(len(calls) // part, curves.settled) for part in (10, 3))
     if count > _MOST_BANDS:
-        bottom, top = middle.min(), np.median(middle[:, len(calls) // 10])
-        top = max(top, middle[:, len(calls) // 3 :].max())
+        bottom, top = middle.min(), np.median(middle[:, early])
+        top = max(top, middle[:, later:].max())
     else:
-        bottom, top = low.min(), np.nanmax([high[:, len(calls) // 10 :].max(), min(plain_loss, high.max())])
+        bottom, top = low.min(), np.nanmax([high[:, early:].max(), min(plain_loss, high.max())])
     if top > bottom:
         ax.set_ylim(bottom - 0.05 * (top - bottom), top + 0.05 * (top - bottom))
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    ax.set_title(style.text(dataset if len(results.models) == 1 else f"{dataset}, {model}"), fontsize="medium")
+    ax.set_title(problem_title(results, dataset, model), fontsize="medium")
     return ax
 
 
@@ -63,7 +67,7 @@ def _mean_curve(curves: Curves, values: np.ndarray, ylabel: str, ax: Axes | None
     unit = "dataset" if curves.tasks["dataset"].nunique() > 1 else "seed"
     blocks = np.array([values[tasks.index].mean(axis=0) for _, tasks in curves.tasks.groupby(unit)])
     ax, mean, count = style.axes(ax), blocks.mean(axis=0), len(curves.optimizers)
-    ax.set(xlabel="Objective calls" if x is None else "Seconds", ylabel=ylabel, xscale="linear" if x is None else "log")
+    ax.set(xlabel=curves.axis if x is None else "Seconds", ylabel=ylabel, xscale="linear" if x is None else "log")
     ax.tick_params(axis="x", which="minor", labelbottom=False)
     x = np.arange(1, values.shape[2] + 1) if x is None else x
     # Resampling keeps the band within the values' own range, which a t interval on a few data sets would leave.
@@ -116,7 +120,7 @@ def plot_ranks(results: Results, *, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(shades, ax=ax, label="Mean rank (1 is best)").ax.invert_yaxis()
     ax.grid(False)
     _label_rows(ax, [curves.optimizers[number] for number in order])
-    ax.set_xlabel("Objective calls")
+    ax.set_xlabel(curves.axis)
     return ax
 
 
@@ -208,6 +212,58 @@ def plot_winners(results: Results, figure: str = "false_alarm_rate", *, ax: Axes
         ax.set_xlim(left=0)
     ax.set_xlabel(style.text(figure.replace("_", " ").capitalize()))
     style.legend_below(ax)
+    return ax
+
+
+def plot_fronts(
+    results: Results,
+    dataset: str | None = None,
+    model: str | None = None,
+    seed: int | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each optimizer's front of validation losses, on one data set and seed (by default the first)."""
+    task = results.task(dataset, results.experiment.seeds[0] if seed is None else seed, model)
+    ax = draw_fronts(results, task, ax)
+    ax.set(**dict(zip(("xlabel", "ylabel"), loss_names(results), strict=True)))
+    _legend(ax)
+    return ax
+
+
+def loss_names(results: Results) -> list[str]:
+    return [style.text(name if name in SHARES else f"1 - {name}") for name in results.experiment.objective.metrics]
+
+
+def problem_title(results: Results, dataset: str, model: str) -> str:
+    return style.text(dataset if len(results.models) == 1 else f"{dataset}, {model}")
+
+
+def draw_fronts(results: Results, task: Task, ax: Axes | None) -> Axes:
+    if not results.experiment.objective.several:
+        raise ValueError('A front needs two metrics, as in metric = ["roc_auc", "support_share"].')
+    ax = style.axes(ax)
+    for number, name in enumerate(results.optimizers):
+        front = results.front(task.dataset, name, task.seed, task.model).reindex(columns=["loss", "loss_2"])
+        look = style.line(number) | {"linewidth": 1.1, "marker": style.points(number)["marker"], "markersize": 4}
+        ax.step(front["loss"], front["loss_2"], where="post", **look, label=style.text(name))
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.set_title(problem_title(results, task.dataset, task.model), fontsize="medium")
+    return ax
+
+
+def plot_feature_weights(
+    results: Results, dataset: str | None = None, model: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """The largest of the features' mean shares in the winners' weights, on one data set."""
+    weights = results.feature_weights()
+    model = weights["model"][0] if model is None and weights["model"].nunique() == 1 else model
+    task = results.task(dataset, results.experiment.seeds[0], model)
+    rows = weights[(weights["dataset"] == task.dataset) & (weights["model"] == task.model)]
+    if rows.empty:
+        raise ValueError(f"No winner of {task.model} has feature weights. Set feature_weights = true for a model.")
+    ax = draw_shares(rows.set_index("feature")["share"], "Share of the weights", ax)
+    ax.set_title(problem_title(results, task.dataset, task.model), fontsize="medium")
     return ax
 
 

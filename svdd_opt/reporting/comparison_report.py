@@ -14,12 +14,15 @@ from svdd_opt.comparison.curves import TARGETS, Curves
 from svdd_opt.comparison.experiment import with_files
 from svdd_opt.comparison.results import Results
 from svdd_opt.comparison.tables import csv_files
+from svdd_opt.comparison.tasks import Task
 from svdd_opt.data.writing import write_csv
 from svdd_opt.files import StrPath, write_bytes, write_text
 from svdd_opt.reporting import comparison_plots as plots
 from svdd_opt.reporting import comparison_words as words
 from svdd_opt.reporting import style
 from svdd_opt.reporting.page import Section, latex_table, write_page
+from svdd_opt.reporting.study_plots import draw_shares
+from svdd_opt.tuning.feature_weights import is_weight
 
 Tables = dict[str, pd.DataFrame]
 _MAX_PANELS = 36
@@ -58,22 +61,65 @@ def _convergence(results: Results) -> Figure:
     )
     for ax, problem in zip(axes, problems, strict=True):
         plots.draw_best_losses(results, curves, *problem, ax)
-    picture.supxlabel(
-        f"Objective calls (line: median over seeds{'' if crowded else '; band: quartiles'})", fontsize="medium"
-    )
-    picture.supylabel("Best validation loss so far", fontsize="medium")
+    band = "" if crowded else "; band: quartiles"
+    return _labelled(picture, axes, f"{curves.axis} (line: median over seeds{band})", curves.quantity)
+
+
+def _labelled(picture: Figure, axes: list[Axes], xlabel: str, ylabel: str) -> Figure:
+    picture.supxlabel(xlabel, fontsize="medium")
+    picture.supylabel(ylabel, fontsize="medium")
     handles, names = axes[0].get_legend_handles_labels()
     across = max(1, int(12 * picture.get_figwidth() / (8 + max(map(len, names)))))
     picture.legend(handles, names, loc="outside upper center", ncols=across, frameon=False)
     return picture
 
 
-def _searched(results: Results) -> Figure:
-    dimensions = [(name, model) for model, space in results.spaces.items() for name in space][:_MAX_PANELS]
+def _fronts(results: Results) -> Section:
+    seed = results.experiment.seeds[0]
+    tasks = [Task(dataset, model, seed) for dataset in results.datasets for model in results.models][:_MAX_PANELS]
+    picture, axes = _panels(len(tasks), 3, (3.3, 2.8))
+    for ax, task in zip(axes, tasks, strict=True):
+        plots.draw_fronts(results, task, ax)
+    text = (
+        f"The fronts on validation, for seed {seed}; the lower left is best. The hypervolume is the share of the unit "
+        "square that lies above and to the right of a front. For the test score, each setting of that front is fitted "
+        "again and measured on the test rows. A study's winner is the setting with the least sum of the two losses."
+    )
+    return Section("The fronts", [text], {"fronts": _labelled(picture, axes, *plots.loss_names(results))})
+
+
+def _what_mattered(results: Results, tables: Tables) -> list[Section]:
+    sections = []
+    if len(weights := tables.get("feature_weights", pd.DataFrame())):
+        problems = list(weights.groupby(["dataset", "model"], sort=False))[:_MAX_PANELS]
+        picture, axes = _panels(len(problems), 3, (3.4, 2.6))
+        for ax, ((dataset, model), rows) in zip(axes, problems, strict=True):
+            draw_shares(rows.set_index("feature")["share"], "", ax)
+            ax.set_title(plots.problem_title(results, str(dataset), str(model)), fontsize="medium")
+        text = (
+            "Each feature's share of the weights, as a mean over the winners. The dashed line marks equal weights. "
+            "tables/feature_weights.csv has every feature."
+        )
+        sections.append(Section("Feature weights", [text], {"feature_weights": picture}))
+    if (shares := results.importances()).shape[1] > 1:
+        text = (
+            "Each parameter's share in the differences between the validation losses, by a random forest on all "
+            "optimizers' trials with the first seed."
+        )
+        text += f" It is for {results.experiment.objective.metrics[0]}." if results.experiment.objective.several else ""
+        table = shares.reset_index(allow_duplicates=True)
+        sections.append(Section("What mattered", [text], tables={"importances": table}))
+    return sections
+
+
+def _searched(results: Results) -> dict[str, Figure]:
+    every = ((name, model) for model, space in results.spaces.items() for name in space)
+    if not (dimensions := [(name, model) for name, model in every if not is_weight(name)][:_MAX_PANELS]):
+        return {}
     picture, axes = _panels(len(dimensions), 2, (4.4, 0.9 + 0.22 * max(len(results.optimizers), 4)))
     for ax, dimension in zip(axes, dimensions, strict=True):
         plots.plot_searched(results, *dimension, ax=ax)
-    return picture
+    return {"searched": picture}
 
 
 def _tests(results: Results, tables: Tables, title: str, score: str, of: str) -> Section:
@@ -121,16 +167,19 @@ def _winners(results: Results, tables: Tables) -> Section:
 
 
 def _outcomes(results: Results, tables: Tables) -> list[Section]:
-    metric, score = results.experiment.objective.metric, results.default_score()
+    metric, score = results.experiment.objective.shown, results.default_score()
     sections = [_tests(results, tables, f"{score.capitalize()} scores ({metric})", score, "optimizer")]
     if len(results.models) > 1:
         models = _tests(results, tables, f"The models ({score} {metric})", score, "model")
         sections.insert(len(results.optimizers) > 1, models)
-    sections.append(_winners(results, tables))
+    sections += [_fronts(results)] if results.experiment.objective.several else []
+    sections += [_winners(results, tables), *_what_mattered(results, tables)]
     if results.has_test_scores:
         text = (
             "Each study chose one setting by validation. That one choice was then scored on rows that no optimizer saw."
         )
+        if results.experiment.objective.several:
+            text = "Each study chose its front by validation. It was then scored on rows that no optimizer saw."
         if results.experiment.objective.kind == "label-free":
             text += (
                 " Validation ranks against pseudo-anomalies and the test against real ones, so the two differ in kind."
@@ -189,7 +238,7 @@ def _bookkeeping(results: Results, tables: Tables) -> list[Section]:
         Section(
             "Where each optimizer searched",
             ["The share of its calls in each part of a range."],
-            {"searched": _searched(results)},
+            _searched(results),
         ),
         Section("Failures and overhead", calls, tables=_some(tables, "costs", "failures")),
         *(

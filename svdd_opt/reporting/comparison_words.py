@@ -7,6 +7,9 @@ from sklearn.base import BaseEstimator
 from svdd_opt.comparison.results import Results
 from svdd_opt.comparison.tasks import UNTUNED
 from svdd_opt.models.linear_svm import LinearSVM
+from svdd_opt.tuning.feature_weights import is_weight, weight_shares
+
+_NAMED_WEIGHTS = 6
 
 
 def _studies(results: Results) -> pd.DataFrame:
@@ -15,13 +18,15 @@ def _studies(results: Results) -> pd.DataFrame:
 
 def calls(results: Results) -> str:
     """The calls that were really made."""
+    if "fidelity" in results.trials:
+        return f"the cost of {results.experiment.budget:,} calls on all rows"
     fewest, most = _studies(results)["trials"].agg(["min", "max"])
     return f"{fewest:,} calls" if fewest == most else f"{fewest:,} to {most:,} calls"
 
 
 def heading(results: Results) -> str:
     experiment = results.experiment
-    return f"Mean {experiment.objective.metric} over {len(experiment.seeds)} seed(s), {calls(results)} each:"
+    return f"Mean {experiment.objective.shown} over {len(experiment.seeds)} seed(s), {calls(results)} each:"
 
 
 def endings(results: Results) -> list[str]:
@@ -61,9 +66,17 @@ def about_winner(results: Results, row: pd.Series, model: BaseEstimator) -> str:
     params = ", ".join(
         f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
         for name, value in row["params"].items()
+        if not is_weight(name)
     )
     lines = [f"The winner of {row.dataset}, {row.model}, {row.optimizer}, seed {row.seed}: {params or 'defaults'}."]
-    figures = [f"{results.experiment.objective.metric} {row['test']:.4f}"] if pd.notna(row["test"]) else []
+    if shares := list(weight_shares(row["params"]).items()):
+        rest = f"; {len(shares) - _NAMED_WEIGHTS} more share the rest" if len(shares) > _NAMED_WEIGHTS else ""
+        lines.append(
+            f"Feature weights: {', '.join(f'{name} {share:.0%}' for name, share in shares[:_NAMED_WEIGHTS])}{rest}."
+        )
+    objective = results.experiment.objective
+    measured = f"its front's {objective.shown}" if objective.several else objective.shown
+    figures = [f"{measured} {row['test']:.4f}"] if pd.notna(row["test"]) else []
     figures += [
         f"{words} {row[name]:.1%}"
         for name, words in (("false_alarm_rate", "false alarms"), ("detection", "detection"))

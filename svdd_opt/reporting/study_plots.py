@@ -1,11 +1,15 @@
 """Pictures of one study. Each takes a `Study`, or the folder of a stored one."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.interpolate import griddata
 from scipy.spatial import QhullError
@@ -15,6 +19,11 @@ from svdd_opt.files import StrPath
 from svdd_opt.reporting import style
 from svdd_opt.search import Choice, SearchSpace, Study, Trial
 from svdd_opt.search.journal import read_study
+from svdd_opt.search.selection import best_trial, commonest, largest, non_dominated
+from svdd_opt.tuning.feature_weights import weight_shares
+
+_TRIAL = style.NORMAL | {"color": style.GREY}
+_MOST_BARS = 8
 
 
 def _trials_and_space(study: Study | StrPath) -> tuple[list[Trial], SearchSpace]:
@@ -34,13 +43,85 @@ def plot_convergence(study: Study | StrPath, *, ax: Axes | None = None) -> Axes:
 def draw_convergence(trials: list[Trial], ax: Axes | None = None) -> Any:
     ax = style.axes(ax)
     losses = np.array([trial.loss for trial in trials])
-    calls, failed = np.arange(1, len(losses) + 1), np.isinf(losses)
-    ax.scatter(calls[~failed], losses[~failed], **style.NORMAL | {"color": style.GREY}, label="trial")
+    fidelities = np.array([trial.fidelity for trial in trials])
+    calls, failed, full = fidelities.cumsum(), np.isinf(losses), fidelities == 1
+    ax.scatter(calls[~failed & full], losses[~failed & full], **_TRIAL, label="trial")
+    if (small := ~failed & ~full).any():
+        look = {"marker": "+", "color": style.SKY, "s": 14, "linewidths": 0.8}
+        ax.scatter(calls[small], losses[small], **look, label="on fewer rows")  # type: ignore[arg-type]
     style.mark_top(ax, calls[failed], "failed")
-    ax.step(calls, np.minimum.accumulate(losses), where="post", **style.line(0), label="best so far")
+    ax.step(
+        calls, np.minimum.accumulate(np.where(full, losses, np.inf)), where="post", **style.line(0), label="best so far"
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="Objective calls", ylabel="Validation loss", title="Convergence")
+    ax.set(
+        xlabel="Objective calls" if full.all() else "Cost, in calls on all rows",
+        ylabel="Validation loss",
+        title="Convergence",
+    )
     style.legend_below(ax)
+    return ax
+
+
+def plot_front(
+    study: Study | StrPath, names: Sequence[str] = ("First loss", "Second loss"), *, ax: Axes | None = None
+) -> Axes:
+    """The first two losses of every trial, and the front among them."""
+    return draw_front(_trials_and_space(study)[0], names, ax)
+
+
+def draw_front(
+    trials: list[Trial], names: Sequence[str] = ("First loss", "Second loss"), ax: Axes | None = None
+) -> Any:
+    losses = np.array([trial.values[:2] for trial in largest(trials) if trial.values])
+    if not len(losses):
+        raise ValueError("A front needs successful trials of an objective that returns several losses.")
+    ax, best = style.axes(ax), losses[non_dominated(losses)]
+    ax.scatter(*losses.T, **_TRIAL, label="trial")
+    ax.step(*best.T, where="post", **style.line(0), marker="D", markersize=4.5, label="front")
+    ax.set(xlabel=style.text(names[0]), ylabel=style.text(names[1]), title="The front")
+    style.legend_below(ax)
+    return ax
+
+
+def plot_importances(study: Study | StrPath, *, ax: Axes | None = None) -> Axes:
+    """The parameters that mattered most, as `Study.importances` gives them."""
+    from svdd_opt.search.importance import importances
+
+    return draw_shares(importances(*_trials_and_space(study)), "Importance", ax)
+
+
+def findings(trials: list[Trial], space: SearchSpace) -> dict[str, Figure]:
+    """For a study's report: its front, its best trial's feature weights and its importances, as far as it has them."""
+    from svdd_opt.search.importance import importances
+
+    best, shares = best_trial(trials), {}
+    figures = {"front": draw_front(trials, ax=style.figure().add_subplot()).figure} if best.values else {}
+    if weights := weight_shares(best.params):
+        shares["feature_weights"] = pd.Series(weights), "Share of the best trial's feature weights"
+    if len(space) > 1:
+        with suppress(ValueError):  # no two losses differ
+            shares["importances"] = importances(trials, space), "What mattered: share in the differences between trials"
+    for name, (series, label) in shares.items():
+        height = 0.9 + 0.3 * min(len(series), _MOST_BARS + 1)
+        figures[name] = draw_shares(series, label, style.figure((style.SIZE[0], height)).add_subplot()).figure
+    return figures
+
+
+def draw_shares(shares: pd.Series, label: str, ax: Axes | None = None) -> Any:
+    """Bars for the first few of these shares of a whole, and a line where they would all be equal."""
+    ax, shown, rest = style.axes(ax), shares.iloc[:_MOST_BARS], shares.iloc[_MOST_BARS:]
+    names = [style.text(name, 24) for name in shown.index]
+    ax.barh(range(len(shown)), shown, color=style.BLUE)
+    if len(rest):
+        ax.barh(len(shown), rest.mean(), color=style.GREY)
+        names.append(f"{len(rest)} more, each" if len(rest) > 1 else style.text(rest.index[0], 24))
+    ax.axvline(1 / len(shares), **style.LIMIT)
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    ax.grid(False, axis="y")
     return ax
 
 
@@ -49,7 +130,7 @@ def plot_loss_surface(study: Study | StrPath, x: str, y: str, *, ax: Axes | None
     trials, space = _trials_and_space(study)
     numeric = {name: dimension for name, dimension in space.items() if not isinstance(dimension, Choice)}
     dimensions = [numeric[check_choice("numeric parameter", name, numeric)] for name in (x, y)]
-    done = sorted((t for t in trials if t.error is None and {x, y} <= t.params.keys()), key=lambda trial: trial.loss)
+    done = sorted((t for t in commonest(trials) if {x, y} <= t.params.keys()), key=lambda trial: trial.loss)
     if not done:
         raise ValueError(f"No successful trial has both {x} and {y}.")
     values, losses = np.array([[t.params[x], t.params[y]] for t in done], dtype=float), np.array([t.loss for t in done])

@@ -3,6 +3,7 @@
 from svdd_opt.search.cluster import connect
 from svdd_opt.search.journal import Mismatch, Trial
 from svdd_opt.search.samplers import optuna_sampler
+from svdd_opt.search.selection import hypervolume
 from svdd_opt.search.space import Choice, Float, Int, SearchSpace
 from svdd_opt.search.stores import FolderStore, MemoryStore
 from svdd_opt.search.study import Study
@@ -18,5 +19,6 @@ __all__ = [
     "Study",
     "Trial",
     "connect",
+    "hypervolume",
     "optuna_sampler",
 ]

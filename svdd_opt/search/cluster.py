@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from svdd_opt.checks import check_count
-from svdd_opt.search.replay import Outcome, call_objective
+from svdd_opt.search.outcomes import Objective, Outcome, call_objective
+from svdd_opt.search.replay import Compute
 from svdd_opt.search.space import Params
 
 if TYPE_CHECKING:
@@ -89,24 +90,22 @@ def _with_payload(name: str, function: Callable[..., Result], *arguments: object
 
 
 @contextmanager
-def computing(
-    client: "Client", objective: Callable[[Params], float]
-) -> Iterator[Callable[[list[Params]], Iterator[Outcome]]]:
+def computing(client: "Client", objective: Objective) -> Iterator[Compute]:
     """Yield a function that evaluates a batch on the workers, and gives the outcomes in order."""
     from distributed import KilledWorker
 
     with sharing(client, objective) as submit:
 
-        def compute(batch: list[Params]) -> Iterator[Outcome]:
-            for future in [submit(_call_with, lambda params=params: params) for params in batch]:
+        def compute(batch: list[Params], fidelity: float) -> Iterator[Outcome]:
+            for future in [submit(_call_with, lambda params=params: params, fidelity) for params in batch]:
                 try:
                     yield future.result()
                 except KilledWorker:
-                    yield math.inf, "The trial killed its worker each time it ran.", 0.0
+                    yield Outcome(math.inf, "The trial killed its worker each time it ran.", 0.0)
 
         yield compute
 
 
-def _call_with(objective: Callable[[Params], float], params: Callable[[], Params]) -> Outcome:
+def _call_with(objective: Objective, params: Callable[[], Params], fidelity: float) -> Outcome:
     # The parameters travel inside a function because Dask would run a tuple among them that starts with a callable.
-    return call_objective(objective, params())
+    return call_objective(objective, params(), fidelity)

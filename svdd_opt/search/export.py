@@ -11,6 +11,7 @@ from svdd_opt.files import StrPath
 from svdd_opt.search.fingerprint import first_difference
 from svdd_opt.search.journal import FILE_NAME, Journal, read_journal
 from svdd_opt.search.optuna_bridge import as_optuna_trial, quiet_optuna
+from svdd_opt.search.selection import losses_of
 from svdd_opt.search.space import SearchSpace
 
 
@@ -31,18 +32,20 @@ def _open_storage(address: str) -> optuna.storages.BaseStorage:
 
 def _copy(journal: Journal, name: str, storage: optuna.storages.BaseStorage) -> None:
     assert journal.settings is not None
-    study = optuna.create_study(storage=storage, study_name=name, direction="minimize", load_if_exists=True)
+    directions = [optuna.study.StudyDirection.MINIMIZE] * max(len(losses_of(trial)) for trial in journal.trials)
+    study = optuna.create_study(storage=storage, study_name=name, directions=directions, load_if_exists=True)
     present = study.get_trials(deepcopy=False)
     # By the trials, since the description of one study's settings may change with the journal's version.
-    copied = [[trial.params, trial.value] for trial in present[: len(journal.trials)]]
-    ours = [[trial.params, None if trial.error else trial.loss] for trial in journal.trials[: len(present)]]
+    copied = [[trial.params, trial.values] for trial in present[: len(journal.trials)]]
+    ours = [[trial.params, None if trial.error else [*losses_of(trial)]] for trial in journal.trials[: len(present)]]
     if first_difference(copied, ours):
         raise ValueError(f"The storage already holds another study named {name!r}. Export into another storage.")
     study.set_user_attr("svdd_opt", journal.settings)
     space = SearchSpace.from_description(journal.settings["space"])
     for trial in journal.trials[len(present) :]:
         notes = {"seconds": trial.seconds} | ({"error": trial.error} if trial.error else {})
-        result = {"state": optuna.trial.TrialState.FAIL} if trial.error else {"value": trial.loss}
+        notes |= {"fidelity": trial.fidelity} if trial.fidelity < 1 else {}
+        result = {"state": optuna.trial.TrialState.FAIL} if trial.error else {"values": losses_of(trial)}
         copy = as_optuna_trial(space, trial.params, user_attrs=notes, **result)
         assert copy.datetime_complete is not None
         copy.datetime_start = copy.datetime_complete - timedelta(seconds=trial.seconds)

@@ -1,13 +1,12 @@
 """Any Optuna sampler as an optimizer."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from svdd_opt.checks import check_count
 from svdd_opt.search.optimizers import MAX_BATCH, Optimizer
-from svdd_opt.search.replay import FAILURE_LOSS, Evaluate
+from svdd_opt.search.replay import Evaluate
 from svdd_opt.search.space import SearchSpace
 
 if TYPE_CHECKING:
@@ -35,19 +34,10 @@ def _optimize(
     *,
     batch_size: int = 1,
 ) -> None:
-    import optuna
-
-    from svdd_opt.search.optuna_bridge import ask, quiet_optuna
+    from svdd_opt.search.optuna_bridge import Adviser
 
     check_count("batch_size", batch_size, 1, MAX_BATCH)
-    with quiet_optuna():
-        # Some samplers draw from the study's name, which would otherwise be random.
-        study = optuna.create_study(sampler=make_sampler(seed), study_name="svdd_opt")
-    # An exhausted sampler calls `stop`, which Optuna allows only inside its own loop.
-    exhausted: list[bool] = []
-    study.stop = partial(exhausted.append, True)  # type: ignore[method-assign]
-    while not exhausted:
-        trials, batch = ask(study, space, batch_size)
-        for trial, loss in zip(trials, evaluate(batch), strict=True):
-            # Samplers ignore failed trials, and would keep trying there. They all know an infinite loss.
-            study.tell(trial, math.inf if loss >= FAILURE_LOSS else loss)
+    adviser = Adviser(space, partial(make_sampler, seed))
+    adviser.add(evaluate.start)
+    while not adviser.exhausted:
+        adviser.tell(evaluate(adviser.ask(batch_size)))

@@ -35,6 +35,9 @@ class Float:
     def decode(self, unit: float) -> float:
         return min(max(_between(self.low, self.high, unit, self.log), self.low), self.high)
 
+    def encode(self, value: float) -> float:
+        return _place(self.low, self.high, value, self.log)
+
 
 @dataclass(frozen=True)
 class Int:
@@ -52,6 +55,9 @@ class Int:
     def decode(self, unit: float) -> int:
         # Half a step more at each end gives the end values a full cell.
         return min(max(round(_between(self.low - 0.5, self.high + 0.5, unit, self.log)), self.low), self.high)
+
+    def encode(self, value: float) -> float:
+        return _place(self.low - 0.5, self.high + 0.5, value, self.log)
 
 
 @dataclass(init=False)
@@ -77,6 +83,9 @@ class Choice:
     def decode(self, unit: float) -> Any:
         return self.values[min(max(int(unit * len(self.options)), 0), len(self.options) - 1)]
 
+    def encode(self, value: Any) -> float:
+        return (list(self.options).index(self.name_of(value)) + 0.5) / len(self.options)
+
     def name_of(self, value: Any) -> Any:
         for same in (lambda option: option is value, lambda option: label(option) == label(value)):
             for name, option in self.options.items():
@@ -93,6 +102,12 @@ def _between(low: float, high: float, unit: float, log: bool) -> float:
     if log:
         return math.exp(_between(math.log(low), math.log(high), unit, False))
     return float((1 - unit) * low + unit * high)
+
+
+def _place(low: float, high: float, value: float, log: bool) -> float:
+    if log:
+        return _place(math.log(low), math.log(high), math.log(value), False)
+    return (value - low) / (high - low) if high > low else 0.5
 
 
 class SearchSpace(dict[str, Dimension]):
@@ -137,6 +152,12 @@ class SearchSpace(dict[str, Dimension]):
         """The parameters at a point of the unit cube, which has one axis per dimension."""
         units = dict(zip(self, point, strict=True))
         return self.build(lambda name, dimension: dimension.decode(float(units[name])))
+
+    def encode(self, params: Params) -> np.ndarray:
+        """A point that decodes to these parameters. It is in the middle of the axes that are switched off."""
+        return np.array(
+            [item.encode(params[name] if name in params else item.decode(0.5)) for name, item in self.items()]
+        )
 
     @property
     def switches(self) -> list[str]:

@@ -27,7 +27,7 @@ def _estimator(name: str, params: dict[str, Any], state: dict[str, Any]) -> dict
     if name == "SVDD":
         state["vanishing"] = 0.0  # far rows keep the scores that they had
     if name == "Preprocessor":
-        params |= {"ignore_below": 0.1, "ordered": False}
+        params |= {"ignore_below": 0.1, "ordered": False, "feature_weights": None, "relevance": 0.0}
     if name == "TunedSVDD":
         params, state = _UNRECORDED | params | {"dynamic": False, "trust_all": False, "categories": []}, _tuned(state)
     return {"class": name, "params": params, "state": state}
@@ -49,7 +49,7 @@ def _tuned(state: dict[str, Any]) -> dict[str, Any]:
         "constants": {"dict": constants},
     }
     source = next((kind for kind in ("separate run", "other rows") if kind in notes[-1]), "folds")
-    backtest = {"scores": state["calibration_scores"], "sizes": None, "forecasts": [], "source": source}
+    backtest: dict[str, Any] = {"scores": state["calibration_scores"], "sizes": None, "forecasts": [], "source": source}
     return (
         state
         | dict.fromkeys(["views", "blend", "categories", "filler", "pace", "facts", "levels"])

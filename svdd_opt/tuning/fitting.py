@@ -117,8 +117,10 @@ class CrossFitting:
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_kept": {}}
 
-    def map(self, model: BaseEstimator, use: Callable[[BaseEstimator, Rows], Result]) -> list[Result]:
-        """`use(fitted last step, its test rows)` for each split."""
+    def map(
+        self, model: BaseEstimator, use: Callable[[BaseEstimator, Rows], Result], keep: bool = True
+    ) -> list[Result]:
+        """`use(fitted last step, its test rows)` for each split. `keep` says that later trials may share the folds."""
         training, (*transformers, final) = self._training, steps_of(model)
         in_halves = _fits_in_halves(final)
         side_by_side = len(self._splits[0][0]) >= _ROWS_WORTH_THREADS and all(map(is_plain, [*transformers, final]))
@@ -138,7 +140,8 @@ class CrossFitting:
             # Copies, since an estimator may change its input and the next trial gets the same fold.
             return use(training.fit_last(clone(final), fold.X_train.copy(), fold.train), fold.X_test.copy())
 
-        folds = self._shared((_identity(transformers), type(final), in_halves), lambda: run(prepare, self._splits))
+        identity = _identity(transformers) if keep else None
+        folds = self._shared((identity, type(final), in_halves), lambda: run(prepare, self._splits))
         return run(fit_and_use, range(len(self._splits)))
 
     def _shared(self, key: tuple[object, ...], make: Callable[[], list[Fold]]) -> list[Fold] | None:

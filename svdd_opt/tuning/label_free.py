@@ -1,14 +1,16 @@
 """Searching without labels: pseudo-anomalies to rank held-out rows against."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import KFold
 
 from svdd_opt.features.sample import counted
 from svdd_opt.inputs import checked_weights
+from svdd_opt.tuning.metrics import MetricLike
 from svdd_opt.tuning.objective import ModelObjective
 from svdd_opt.tuning.splits import Split, make_splits
 
@@ -32,7 +34,7 @@ def _varying_columns(X: np.ndarray) -> np.ndarray:
 def label_free_objective(
     estimator: BaseEstimator,
     X: ArrayLike,
-    metric: str | Callable[..., float] = "roc_auc",
+    metric: MetricLike | Sequence[MetricLike] = "roc_auc",
     cv: object = 3,
     *,
     sample_weight: ArrayLike | None = None,
@@ -45,7 +47,7 @@ def label_free_objective(
     A number of folds cuts X into contiguous blocks. Known `anomalies` are dealt out over the folds, and count for
     more beside the pseudo-anomalies the more there are. The objective's first `len(X) + len(anomalies)` rows are real.
     """
-    X = np.asarray(X, dtype=np.float64)
+    names, X = getattr(X, "columns", None), np.asarray(X, dtype=np.float64)
     known = X[:0] if anomalies is None else np.asarray(anomalies, dtype=np.float64)
     weights = checked_weights(sample_weight, len(X))
     typical = counted(weights)
@@ -78,7 +80,7 @@ def label_free_objective(
     extra = len(rows) - len(X)
     return ModelObjective(
         estimator,
-        rows,
+        rows if names is None else pd.DataFrame(rows, columns=names),
         np.r_[np.ones(len(X), dtype=int), np.full(extra, -1)],
         metric,
         splits,

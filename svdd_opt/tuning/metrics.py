@@ -77,7 +77,7 @@ class Metric:
     """A measure of a fitted model; higher is better."""
 
     function: Callable[..., float]
-    needs: Literal["scores", "predictions", "estimator"]  # the last for a scikit-learn scorer
+    needs: Literal["scores", "predictions", "support", "estimator"]  # the last for a scikit-learn scorer
     custom: bool = False
 
 
@@ -92,10 +92,27 @@ METRICS = {
 }
 
 
+def _recall_of(wanted: int) -> Callable[..., float]:
+    def recall(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+        if truth.max() > 1:
+            raise ValueError("Misses and false alarms need two classes.")
+        return float(np.average(predicted == wanted, weights=weights * (truth == wanted)))
+
+    return recall
+
+
+# Shares to keep low, to trade against another metric. As a metric each is 1 minus the share, which is then the loss.
+SHARES = {
+    "miss_rate": Metric(_recall_of(1), "predictions"),
+    "false_alarm_rate": Metric(_recall_of(0), "predictions"),
+    "support_share": Metric(lambda _, shares, weights: 1 - float(np.average(shares, weights=weights)), "support"),
+}
+
+
 def find_metric(metric: MetricLike) -> Metric:
     """A name, a scorer (estimator, X, y), or a function (y_true, y_score); one that says `y_pred` gets predictions."""
     if not callable(metric):
-        return METRICS[check_choice("metric", metric, METRICS)]
+        return (METRICS | SHARES)[check_choice("metric", metric, METRICS | SHARES)]
     required = [
         parameter.name
         for parameter in inspect.signature(metric).parameters.values()

@@ -1,7 +1,7 @@
 """The adapter from an estimator, data and folds to a function from parameters to a loss."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Self
@@ -12,20 +12,22 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import _safe_indexing, check_consistent_length, get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from svdd_opt.checks import SettingError
+from svdd_opt.checks import SettingError, check_number
 from svdd_opt.data.labels import read_labels
 from svdd_opt.inputs import checked_weights
 from svdd_opt.models.detectors import FollowsPyOD, is_detector
 from svdd_opt.search.fingerprint import Json, array_hash, describe
-from svdd_opt.search.replay import call_objective
+from svdd_opt.search.outcomes import call_objective
 from svdd_opt.search.space import Choice, Params, SearchSpace
+from svdd_opt.tuning.feature_weights import is_weight, weight_names
 from svdd_opt.tuning.fitting import CrossFitting, Rows, Training, is_plain, steps_of
 from svdd_opt.tuning.metrics import MetricLike, find_metric
 from svdd_opt.tuning.parameters import Configurable
 from svdd_opt.tuning.scoring import Scoring
-from svdd_opt.tuning.splits import make_splits
+from svdd_opt.tuning.splits import Split, make_splits, thinned
 
 _PROBED_ROWS = 100  # per class
+_KEPT_FIDELITIES = 3
 
 
 class ModelObjective:
@@ -37,7 +39,8 @@ class ModelObjective:
         goes to the last step that has it. Every step is fitted inside the folds.
     y : for a detector, labels in any form that `read_labels` knows; anomalies are the positive class.
     metric : "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "mcc", "g_mean", or a callable.
-        If a test fold lacks a class, as in leave-one-out, the folds' outputs are pooled.
+        If a test fold lacks a class, as in leave-one-out, the folds' outputs are pooled. A list of metrics gives a
+        tuple of losses. It may also name "miss_rate", "false_alarm_rate" and "support_share", each its own loss.
     cv : a number of folds, a splitter, a list of (train, test) indices, a holdout share, or "loo".
     sample_weight : reaches the `fit` of every step that takes it. `score_weight` weighs rows in the metric.
     negatives : whether SVDD trains on labelled anomalies as negative examples. Other detectors never see them.
@@ -48,7 +51,7 @@ class ModelObjective:
         estimator: BaseEstimator,
         X: Rows,
         y: ArrayLike,
-        metric: MetricLike = "roc_auc",
+        metric: MetricLike | Sequence[MetricLike] = "roc_auc",
         cv: object = 5,
         *,
         sample_weight: ArrayLike | None = None,
@@ -73,40 +76,76 @@ class ModelObjective:
             raise ValueError(f"{type(steps[-1]).__name__} takes no sample weights.")
         self.score_weight = checked_weights(score_weight, len(self.y))
 
-        self.scoring = Scoring(find_metric(metric), None if self.is_detector else np.unique(self.y))
+        listed = metric if isinstance(metric, Sequence) and not isinstance(metric, str) else [metric]
+        metrics = [find_metric(item) for item in listed or [""]]
+        self.scorings = [Scoring(item, None if self.is_detector else np.unique(self.y)) for item in metrics]
+        self._all_custom = all(item.custom for item in metrics)
         self._has_classes = self.is_detector or is_classifier(estimator)
-        if not (self._has_classes or self.scoring.metric.custom):
+        if not (self._has_classes or self._all_custom):
             raise ValueError(f"The metric {metric!r} needs a detector or a classifier. Give a callable metric.")
         self.splits = make_splits(cv, self.X, self.y, groups, self._has_classes)
         self._pooled = self._has_classes and self._a_test_fold_lacks_a_class()
 
         pairwise = hasattr(steps[0], "__sklearn_tags__") and get_tags(steps[0]).input_tags.pairwise
         self.training = Training(self.X, self.y, self.sample_weight, self.is_detector, negatives, pairwise)
-        self._template, self._folds = Configurable(estimator), CrossFitting(self.training, self.splits)
+        self._weight_names = weight_names(X)
+        self._template = Configurable(estimator, self._weight_names)
+        self._folds = CrossFitting(self.training, self.splits)
+        self._thinned: dict[float, tuple[list[Split], CrossFitting]] = {}
         self._conventions: dict[str, Json] = {}
 
     def _a_test_fold_lacks_a_class(self) -> bool:
         present, count = [np.unique(self.y[test]) for _, test in self.splits], len(np.unique(self.y))
-        if not self.scoring.metric.custom and len(np.unique(np.concatenate(present))) < max(count, 2):
+        if not self._all_custom and len(np.unique(np.concatenate(present))) < max(count, 2):
             raise ValueError(
                 "The test folds need rows of every class, and at least two classes. "
                 "With normal rows alone, use label_free_objective or TunedSVDD."
             )
         return any(len(classes) < count for classes in present)
 
-    def __call__(self, params: Params) -> float:
-        scoring = self.scoring
-        if scoring.metric.needs == "estimator":  # a scorer gets the whole pipeline and the raw rows
-            fits = ((self.fit(params, train), test) for train, test in self.splits)
-            return 1 - float(
-                np.mean([self.score(fit, _safe_indexing(self.X, test), self.y[test]) for fit, test in fits])
+    @property
+    def scoring(self) -> Scoring:
+        return self.scorings[0]
+
+    def __call__(self, params: Params, fidelity: float = 1.0) -> float | tuple[float, ...]:
+        """`fidelity` is the share of each fold's training rows to fit on."""
+        splits, folds = self._at(fidelity)
+        scores: dict[int, float] = {}
+        by_output = {place: item for place, item in enumerate(self.scorings) if item.metric.needs != "estimator"}
+        if by_output:
+            outputs = folds.map(
+                self.configured(params),
+                lambda final, X: {place: item.output(final, X, self._pooled) for place, item in by_output.items()},
+                keep=not any(map(is_weight, params)),  # no other trial will have these weights
             )
-        tests = [test for _, test in self.splits]
-        outputs = self._folds.map(self.configured(params), lambda final, X: scoring.output(final, X, self._pooled))
+            scores = {
+                place: self._mean(item, splits, [fold[place] for fold in outputs]) for place, item in by_output.items()
+            }
+        for place, scoring in enumerate(self.scorings):
+            if place not in by_output:  # a scorer gets the whole pipeline and the raw rows
+                fits = ((self.fit(params, train), test) for train, test in splits)
+                scores[place] = float(
+                    np.mean([scoring.score(fit, _safe_indexing(self.X, test), self.y[test]) for fit, test in fits])
+                )
+        losses = tuple(1 - scores[place] for place in sorted(scores))
+        return losses if len(losses) > 1 else losses[0]
+
+    def _mean(self, scoring: Scoring, splits: list[Split], outputs: list[np.ndarray]) -> float:
+        tests = [test for _, test in splits]
         if self._pooled:
             tests, outputs = [np.concatenate(tests)], [np.concatenate(outputs)]
         pairs = zip(tests, outputs, strict=True)
-        return 1 - float(np.mean([scoring.measure(self.y[test], out, self.score_weight[test]) for test, out in pairs]))
+        return float(np.mean([scoring.measure(self.y[test], out, self.score_weight[test]) for test, out in pairs]))
+
+    def _at(self, fidelity: float) -> tuple[list[Split], CrossFitting]:
+        if check_number("fidelity", fidelity, above=0, at_most=1) == 1:
+            return self.splits, self._folds
+        if (found := self._thinned.get(fidelity)) is None:
+            if len(self._thinned) >= _KEPT_FIDELITIES:
+                self._thinned.clear()
+            splits = thinned(self.splits, self.y if self._has_classes else np.zeros(len(self.y)), fidelity)
+            found = self._thinned[fidelity] = splits, CrossFitting(self.training, splits)
+        return found
 
     def configured(self, params: Params) -> BaseEstimator:
         """An unfitted copy of the estimator with these parameters."""
@@ -120,7 +159,7 @@ class ModelObjective:
         return self.training.fit(self.configured(params), np.arange(len(self.y)) if rows is None else rows)
 
     def score(self, model: BaseEstimator, X: Rows, y: ArrayLike) -> float:
-        """The metric of a fitted model on other rows. For a detector, y is +1 or -1."""
+        """The (first) metric of a fitted model on other rows. For a detector, y is +1 or -1."""
         return self.scoring.score(model, X, np.asarray(y))
 
     def describe(self) -> dict[str, Json]:
@@ -145,8 +184,8 @@ class ModelObjective:
         older.estimator.set_params(
             **{name: conventions["ignore_below"] for name in unset if name.endswith("__ignore_below")}
         )
-        older.scoring = replace(self.scoring, ranked_by_distance=conventions["ranked_by_distance"])
-        older._template = Configurable(older.estimator)
+        older.scorings = [replace(item, ranked_by_distance=conventions["ranked_by_distance"]) for item in self.scorings]
+        older._template = Configurable(older.estimator, self._weight_names)
         return older
 
     def check_names(self, names: Iterable[str]) -> None:
@@ -164,13 +203,16 @@ class ModelObjective:
                 params = space.decode(np.where(np.arange(len(space)) == axis, unit, 0.5))
                 try:
                     with warnings.catch_warnings(action="ignore"):
-                        self.fit(params, rows)
+                        model = self.fit(params, rows)
+                    for scoring in self.scorings:
+                        if scoring.metric.needs == "support":
+                            scoring.output(model, rows)
                     fitted = True
                 except SettingError:
                     raise
                 except (ValueError, RuntimeError):  # it may depend on the rows: the search's business
                     failing = params
-        if not fitted and (error := call_objective(self, failing)[1]):
+        if not fitted and (error := call_objective(self, failing).error):
             raise ValueError(f"No setting can be fitted. {error.partition(': ')[2]}")
 
 

@@ -1,11 +1,13 @@
 """From a fitted model and labelled rows to the value of a metric."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
-from svdd_opt.models.detectors import FollowsPyOD, Ranks, decisions, through_steps
+from svdd_opt.checks import SettingError
+from svdd_opt.models.detectors import FollowsPyOD, Ranks, decisions, support_share, through_steps
 from svdd_opt.models.svdd import SVDD
 from svdd_opt.tuning.conventions import version_1_scores
 from svdd_opt.tuning.fitting import Rows
@@ -23,6 +25,10 @@ class Scoring:
 
         Outputs that are `pooled` with those of other fits are measured from the model's own boundary.
         """
+        if self.metric.needs == "support":
+            if math.isnan(share := support_share(model)):
+                raise SettingError("The metric support_share needs an SVDD or a one-class SVM.")
+            return np.full(np.shape(X)[0], share)
         if self.classes is None:
             return self._detector_output(*through_steps(model, X), pooled)
         if self.metric.needs == "predictions" or not is_classifier(model):

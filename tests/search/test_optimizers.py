@@ -8,11 +8,12 @@ import numpy as np
 import optuna
 import pytest
 
-from svdd_opt.search import Choice, Float, Int, SearchSpace, Study, optuna_sampler
+from svdd_opt.search import Choice, Float, Int, Mismatch, SearchSpace, Study, optuna_sampler
 from svdd_opt.search.optimizers import optimizer_names
 
 ADAPTED = optuna_sampler(lambda seed: optuna.samplers.NSGAIISampler(population_size=8, seed=seed))
-pytestmark = pytest.mark.parametrize("optimizer", [*optimizer_names(), pytest.param(ADAPTED, id="optuna_sampler")])
+AT_FULL_SIZE = [name for name in optimizer_names() if name != "halving"]  # test_fidelity.py has that one
+pytestmark = pytest.mark.parametrize("optimizer", [*AT_FULL_SIZE, pytest.param(ADAPTED, id="optuna_sampler")])
 BLIND = ("random", "grid")
 SPACE = SearchSpace(
     gamma=Float(1e-3, 1e3, log=True),
@@ -20,7 +21,7 @@ SPACE = SearchSpace(
     degree=Int(1, 7, when={"kernel": "polynomial"}),
     shift=Float(-1, 1),
 )
-BATCH_OPTION = {"pso": "swarm_size", "ga": "population_size", "cmaes": "population_size", "de": "population_size"}
+BATCH_OPTION = {"pso": "swarm_size"} | dict.fromkeys(["ga", "cmaes", "de", "nsga2"], "population_size")
 
 
 def bowl(params):
@@ -108,6 +109,40 @@ def test_a_study_of_failures_alone_ends_and_says_why(optimizer):
 def test_it_finds_the_bottom_of_a_bowl(optimizer):
     best = np.median([Study(bowl, SPACE, optimizer, seed).run(120).best.loss for seed in range(5)])
     assert best < (0.8 if optimizer in BLIND else 0.2)
+
+
+def test_starting_points_come_first_and_the_study_still_resumes(optimizer, tmp_path):
+    starts = [{"gamma": 2.0, "kernel": "polynomial", "degree": 3, "shift": 0.1}, {"kernel": None}]
+    Study(bowl, SPACE, optimizer, path=tmp_path, start_from=starts).run(1).run(17)
+    study = Study(bowl, SPACE, optimizer, path=tmp_path, start_from=starts).run(40)
+    assert study.trials[0].params == starts[0]
+    assert study.trials[1].params == {"gamma": pytest.approx(1), "kernel": None, "shift": 0}
+    assert study.trials == Study(bowl, SPACE, optimizer, start_from=starts).run(40).trials
+    assert study.reproduce() == 40
+    with pytest.raises(Mismatch, match="start_from"):
+        Study(bowl, SPACE, optimizer, path=tmp_path)
+
+
+def test_the_search_goes_on_near_a_good_start(optimizer):
+    space = {name: Float(0, 1) for name in "abcdef"}
+
+    def later_losses(**start):
+        studies = (
+            Study(lambda params: sum((x - 0.9) ** 2 for x in params.values()), space, optimizer, seed, **start).run(45)
+            for seed in range(4)
+        )
+        return np.mean([trial.loss for study in studies for trial in study.trials[20:]])
+
+    gain = later_losses() / later_losses(start_from=dict.fromkeys(space, 0.88))
+    assert 0.85 < gain < 1.15 if optimizer in BLIND else gain > 1.15
+
+
+def test_importances_find_the_parameter_that_matters(optimizer):
+    space = {"idle": Float(0, 1), "vital": Float(0, 1), "kind": ["a", "b"], "n": Int(1, 9, when={"kind": "b"})}
+    study = Study(lambda params: (params["vital"] - 0.3) ** 2 + 0.001 * params["idle"], space, optimizer).run(50)
+    shares = study.importances()
+    assert set(shares.index) == set(space) and shares.sum() == pytest.approx(1)
+    assert shares.index[0] == "vital" and shares["vital"] > 0.6
 
 
 def test_a_misspelt_option_is_named(optimizer):

@@ -4,6 +4,7 @@ import numpy as np
 from cmaes import CMA
 
 from svdd_opt.checks import check_count, check_number
+from svdd_opt.search.cube import Cube
 from svdd_opt.search.optimizers import MAX_BATCH
 from svdd_opt.search.replay import Evaluate
 from svdd_opt.search.space import SearchSpace
@@ -15,20 +16,21 @@ def optimize(
 ) -> None:
     """`sigma` is the first step size, as a share of each range. By default a generation has 4 + 3 ln(d) points.
 
-    It starts in the middle of the space and, whenever it has converged, again from a random point.
+    It starts at the best starting point or in the middle and, whenever it has converged, again from a random point.
     """
     if population_size is not None:
         check_count("population_size", population_size, 4, MAX_BATCH)
     check_number("sigma", sigma, above=0, at_most=1)
     generator = np.random.default_rng([seed, 2])
-    mean = np.full(len(space), 0.5)
+    cube = Cube(space, evaluate)
+    mean = cube.starts[0] if cube.starts else np.full(len(space), 0.5)
     while True:
         strategy = CMA(mean, sigma, seed=int(generator.integers(2**32)), population_size=population_size)
         converged = False
         while not converged:
             with serial_blas():
                 points = [strategy.ask() for _ in range(strategy.population_size)]
-            losses = evaluate([space.decode(_mirrored(point)) for point in points])
+            losses = cube.losses(map(_mirrored, points))
             with serial_blas():
                 strategy.tell(list(zip(points, losses, strict=True)))
                 converged = strategy.should_stop()

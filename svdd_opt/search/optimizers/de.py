@@ -5,6 +5,7 @@ from scipy.optimize import differential_evolution
 from scipy.stats import qmc
 
 from svdd_opt.checks import check_choice, check_count, check_number
+from svdd_opt.search.cube import Cube
 from svdd_opt.search.optimizers import MAX_BATCH
 from svdd_opt.search.replay import Evaluate
 from svdd_opt.search.space import SearchSpace
@@ -32,14 +33,15 @@ def optimize(
     """
     check_count("population_size", population_size, 6, MAX_BATCH)
     generator = np.random.default_rng([seed, 3])
+    cube = Cube(space, evaluate)
     while True:
         differential_evolution(
-            lambda points: np.array(evaluate([space.decode(point) for point in points.T])),
+            lambda points: np.array(cube.losses(points.T)),
             [(0, 1)] * len(space),
             strategy=check_choice("strategy", strategy, _STRATEGIES),
             mutation=(0.5, 1) if mutation is None else check_number("mutation", mutation, above=0, at_most=1.99),
             recombination=check_number("recombination", recombination, at_least=0, at_most=1),
-            init=qmc.LatinHypercube(len(space), rng=generator).random(population_size),
+            init=cube.with_starts(qmc.LatinHypercube(len(space), rng=generator).random(population_size)),
             maxiter=2**31,
             tol=0,
             polish=False,

@@ -6,6 +6,7 @@ import numpy as np
 import pygad
 
 from svdd_opt.checks import check_count, check_number
+from svdd_opt.search.cube import Cube
 from svdd_opt.search.optimizers import MAX_BATCH
 from svdd_opt.search.replay import Evaluate
 from svdd_opt.search.space import Choice, SearchSpace
@@ -31,11 +32,12 @@ def optimize(
     genes = [
         [(cell + 0.5) / count for cell in range(count)] if count > 1 else {"low": 0.0, "high": 1.0} for count in cells
     ]
+    cube = Cube(space, evaluate)
 
     def fitness(_: pygad.GA, points: np.ndarray, __: object) -> list[float]:
-        return [-loss for loss in evaluate([space.decode(point) for point in points])]  # pygad maximises
+        return [-loss for loss in cube.losses(points)]  # pygad maximises
 
-    pygad.GA(
+    algorithm = pygad.GA(
         num_generations=2**31,
         fitness_func=fitness,
         fitness_batch_size=population_size,
@@ -56,4 +58,6 @@ def optimize(
         random_seed=seed,
         logger=logging.getLogger(__name__),
         suppress_warnings=True,
-    ).run()
+    )
+    algorithm.population = cube.with_starts(algorithm.population)
+    algorithm.run()

@@ -9,6 +9,7 @@ from types import FunctionType, SimpleNamespace
 import numpy as np
 
 from svdd_opt.checks import check_count, check_number
+from svdd_opt.search.cube import Cube
 from svdd_opt.search.optimizers import MAX_BATCH
 from svdd_opt.search.replay import Evaluate
 from svdd_opt.search.space import SearchSpace
@@ -61,11 +62,12 @@ def optimize(
         star, clamping = topology.Star(), handlers.VelocityHandler("unmodified")
         halfway_to_the_wall = handlers.BoundaryHandler("intermediate")
 
-    swarm = swarms.Swarm(generator.random(shape), generator.uniform(*clamp, shape), options=weights)
+    cube = Cube(space, evaluate)
+    swarm = swarms.Swarm(cube.with_starts(generator.random(shape)), generator.uniform(*clamp, shape), options=weights)
     swarm.pbest_cost = np.full(swarm_size, np.inf)
     halfway_to_the_wall.memory = swarm.position
     while True:
-        swarm.current_cost = np.array(evaluate([space.decode(point) for point in swarm.position]))
+        swarm.current_cost = np.array(cube.losses(swarm.position))
         swarm.pbest_pos, swarm.pbest_cost = operators.compute_pbest(swarm)
         swarm.best_pos, swarm.best_cost = star.compute_gbest(swarm)
         swarm.velocity = compute_velocity(swarm, clamp, clamping, bounds)

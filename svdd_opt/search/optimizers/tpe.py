@@ -2,12 +2,11 @@
 
 from functools import partial
 
-import numpy as np
 import optuna
 
 from svdd_opt.checks import check_count
 from svdd_opt.search.optimizers import MAX_BATCH
-from svdd_opt.search.optuna_bridge import as_optuna_trial, ask, quiet_optuna
+from svdd_opt.search.optuna_bridge import Adviser, batch_seed
 from svdd_opt.search.replay import Evaluate
 from svdd_opt.search.space import SearchSpace
 
@@ -32,13 +31,8 @@ def optimize(
         multivariate=multivariate,
         constant_liar=True,
     )
-    with quiet_optuna():
-        study = optuna.create_study()
-    recorded = evaluate.skip_recorded(check_count("batch_size", batch_size, 1, MAX_BATCH))
-    study.add_trials(as_optuna_trial(space, params, value=loss) for params, loss in recorded)
+    # A sampler seeded afresh for each batch has no state, so resuming needs no replay.
+    adviser = Adviser(space, lambda: new_sampler(seed=batch_seed(seed, evaluate.calls)), fresh=True)
+    adviser.add(evaluate.skip_recorded(check_count("batch_size", batch_size, 1, MAX_BATCH)))
     while True:
-        # A sampler seeded afresh for each batch has no state, so resuming needs no replay.
-        study.sampler = new_sampler(seed=int(np.random.SeedSequence([seed, evaluate.calls]).generate_state(1)[0]))
-        trials, batch = ask(study, space, batch_size)
-        for trial, loss in zip(trials, evaluate(batch), strict=True):
-            study.tell(trial, loss)
+        adviser.tell(evaluate(adviser.ask(batch_size)))
