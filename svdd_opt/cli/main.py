@@ -47,6 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note("Error: out of memory. Use fewer rows or columns.")
         return 1
     except (ValueError, RuntimeError) as error:
-        note(f"Error: {error}")
+        note("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]))
         return 1
     return 0

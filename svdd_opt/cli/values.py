@@ -32,14 +32,14 @@ def parse_option(text: str) -> tuple[str, Value]:
     return name, parse_value(value)
 
 
-def parse_bound(text: str) -> tuple[str, dict[str, list[Value]]]:
+def parse_bound(text: str) -> tuple[str, tuple[Value, ...] | list[Value]]:
     name, value = parse_setting(text)
     if ":" not in value:
-        return name, {"choices": [parse_value(part) for part in value.split(",")]}
+        return name, [parse_value(part) for part in value.split(",")]
     ends = [parse_value(part) for part in value.split(":")]
     if len(ends) != 2 or any(isinstance(end, str) for end in ends):
         raise ArgumentTypeError(f"expected NAME=LOW:HIGH with two numbers, got {text!r}")
-    return name, {"range": ends}
+    return name, tuple(ends)
 
 
 def parse_k_of_n(text: str) -> tuple[int, int]:

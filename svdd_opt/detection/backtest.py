@@ -19,7 +19,7 @@ _ODD_REACH = 2.0  # and may lie this many times as far from the median as the re
 _MOST_WIDENING, _MOST_UNDER_DRIFT = 1.5, 6.0
 _TAIL_SHARE = 0.1  # large enough to be measured well on a short record
 _BLOCKS = 20
-_LEAST_ALARMS = 2  # independent ones to expect among the held-out rows, for the rate to be known
+_LEAST_ALARMS = 1  # independent ones to expect among the held-out rows, for the rate to be known
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Backtest:
         seen it and never gives such scores, so a limit among them would be blind.
         """
         folds = self.folds
-        if not self.ordered or self.source == "separate run" or len(folds) <= 2 * _ODD_FOLDS:
+        if not self.ordered or len(folds) <= 2 * _ODD_FOLDS:
             return self.scores
         middle, steps = np.median(self.scores), np.linspace(0, 1, 101)
         usual = np.sort([np.quantile(fold, steps) for fold in folds], axis=0)[_ODD_FOLDS]

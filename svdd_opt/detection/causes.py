@@ -13,6 +13,7 @@ _LEADING = 3  # causes by their share of the scores
 _MOST_CAUSES = 5  # with the readings that have moved farthest by themselves
 _LEAST_SHARE = 0.25  # of the leading cause's
 _FAR_BY_ITSELF = 5.0  # standard deviations
+_LEAST_SHIFT = 0.5  # likewise, for any cause but the first
 _DONORS = 20
 _FROZEN, _NOISY = 0.1, 2.0  # a sensor's mean squared move from row to row, over its usual one
 _PARTS = 6
@@ -60,12 +61,16 @@ class Causes:
             if views is None
             else np.where(moved >= 10, moves / np.maximum(moved, 1) / views.usual_moves**2, 1)
         )
+        sizes, told = np.abs(values - expected) / filler.scale_, {}
         for place in named:
             name, shift = self.names[place], abs(values[place] - expected[place])
             if unrest[place] < _FROZEN and distance[place] <= _FAR_BY_ITSELF:
                 words.append(f"{name} frozen (at {number(values[place])})")
             elif unrest[place] > _NOISY and shift**2 < moves[place] / moved[place] / 2:
                 words.append(f"{name} noisy ({np.sqrt(unrest[place]):.1f} times its usual change per row)")
-            else:
+            elif not words or place in far or sizes[place] >= max(_LEAST_SHIFT, _LEAST_SHARE * sizes.max()):
                 words.append(off_level(name, values[place], expected[place]))
-        return "; ".join(words), {place: float(expected[place]) for place in named}
+            else:
+                continue  # a partner of the cause, which has hardly moved itself
+            told[place] = float(expected[place])
+        return "; ".join(words), told

@@ -60,6 +60,7 @@ class _Episode:
     alarms: int = 0
     strong: list[Mark] = field(default_factory=list)  # the first and the last row that is far out by itself
     strong_rows: int = 0
+    strong_sums: np.ndarray | float = 0.0
     sums: np.ndarray | None = None  # of the alarms' details up to `last`
     pending: np.ndarray | float = 0.0  # and after it
 
@@ -88,6 +89,7 @@ class Anomalies:
         episode.peak, episode.pending = max(episode.peak, score), episode.pending + details
         if alone >= _STRONG:
             episode.strong, episode.strong_rows = [*episode.strong[:1], mark], episode.strong_rows + 1
+            episode.strong_sums = episode.strong_sums + details
         if episode.evidence >= episode.best:
             episode.best, episode.last = episode.evidence, mark
             episode.sums, episode.pending = episode.pending + (0.0 if episode.sums is None else episode.sums), 0.0
@@ -104,11 +106,11 @@ class Anomalies:
         episode, self._episode = self._episode, None
         if episode is not None and episode.best >= _EVIDENCE:
             assert episode.last is not None and episode.sums is not None
-            first, last = episode.first, episode.last
+            first, last, sums = episode.first, episode.last, episode.sums
             # Views of the past alarm on after a fault has ended. A fault that shows in each row marks its own ends.
             if 2 * episode.strong_rows >= episode.alarms:
-                first, last = episode.strong[0], episode.strong[-1]
-            causes, expected = self._describe(episode.sums)
+                first, last, sums = episode.strong[0], episode.strong[-1], np.asarray(episode.strong_sums)
+            causes, expected = self._describe(sums)
             yield Event(first.row, last.row, first.stamp, last.stamp, "anomaly", episode.peak, causes, expected)
 
 

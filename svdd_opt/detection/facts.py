@@ -23,6 +23,7 @@ class Facts:
     ordered: bool
     stamped: bool
     drifting: list[int]  # readings, by position
+    constants: list[tuple[int, float]]  # readings that never changed, by position, with their value
     unused_text: list[str]
 
     @classmethod

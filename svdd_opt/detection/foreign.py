@@ -39,6 +39,7 @@ _TAIL_SPREAD = 1.2  # a tail that thins out more slowly than this per deviation 
 _EXCESS, _RADIUS_EXCESS = 3.0, 20.0
 _FEW_FEATURES = 10  # with so few, near neighbours lie in every direction, and so show no relation between sensors
 
+_COARSE_LEVELS = 4, 30  # distinct values; fewer are states, and more leave no gaps that matter
 _MOST_PAIRS = 3e7  # for one pass over the rows
 _SCALING_ROWS = 5000
 
@@ -52,7 +53,7 @@ class Verdict:
 
 def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
     """X is complete and in the order of its record."""
-    everyone = np.arange(len(X))
+    everyone, exact, X = np.arange(len(X)), X, _dithered(X)
     Z = _scaled(X, everyone, _scalings(X)[0], ordered)
     reach = _reach(Z, everyone, _SCREENING_SHARE)
     far = reach > np.median(reach) + _MODE_REACH
@@ -68,9 +69,22 @@ def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
         weights[rows] *= np.clip(sizes[0] / size, 1, _MOST_MODE_WEIGHT)
     weights[returning] = np.maximum(weights[returning], _RETURNING_WEIGHT)
     foreign &= ~returning
-    if (X[~foreign] == X[~foreign][0]).all():  # the far rows are all that the record has to teach
+    if (exact[~foreign] == exact[~foreign][0]).all():  # the far rows are all that the record has to teach
         return Verdict(np.zeros(len(X), dtype=bool), np.ones(len(X)), 0)
     return Verdict(foreign, weights.astype(np.float32).astype(np.float64), len(sizes) - 1)
+
+
+def _dithered(X: np.ndarray) -> np.ndarray:
+    """A sensor that reads in coarse, even steps, spread out within each step. Its outer steps are not separate groups."""
+    X = X.copy()
+    for column in X.T:
+        levels = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])
+        steps = np.diff(levels)
+        if _COARSE_LEVELS[0] <= len(levels) <= _COARSE_LEVELS[1] and np.median(steps) < 1.05 * steps.min():
+            # Seeded by the column itself, so that neither units nor the order of the columns change a draw.
+            generator = np.random.default_rng(np.searchsorted(levels, column[:50]))
+            column += steps.min() * generator.uniform(-0.5, 0.5, len(column))
+    return X
 
 
 def _scalings(X: np.ndarray) -> list[str]:

@@ -47,7 +47,7 @@ class _Fold:
 
 
 class LastingFaults:
-    """1 minus the metric for telling held-out rows from copies in which one sensor steps, ramps, freezes or turns noisy.
+    """1 minus the metric for telling held-out rows from copies in which a sensor steps, ramps, freezes or gets noisy.
 
     `rows` is the objective of the same pipeline for single rows; it knows the parameters of the row's own model.
     """

@@ -1,7 +1,7 @@
 """Scoring rows as they arrive: alarms, their causes, events, and running totals."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,17 @@ class Scored:
     missing: list[str]  # the names of its absent readings
     events: list[Event]
 
+    @classmethod
+    def joined(cls, parts: list["Scored"], events: Sequence[Event] = ()) -> "Scored":
+        return cls(
+            np.concatenate([np.empty(0), *(part.scores for part in parts)]),
+            np.concatenate([np.empty(0), *(part.p_values for part in parts)]),
+            np.concatenate([np.empty(0, dtype=bool), *(part.alarms for part in parts)]),
+            [cell for part in parts for cell in part.top_features],
+            [cell for part in parts for cell in part.missing],
+            [*(event for part in parts for event in part.events), *events],
+        )
+
     def to_frame(self) -> pd.DataFrame:
         columns = self.scores, self.p_values, self.alarms, self.top_features, self.missing
         return pd.DataFrame(dict(zip(("score", "p_value", "alarm", "top_features", "missing"), columns, strict=True)))
@@ -49,9 +60,9 @@ class Monitor:
         self.detector, self.limit = detector, -detector.offset_
         self.window = check_count("The N of require=(K, N)", require[1])
         self.needed = check_count("The K of require=(K, N)", require[0], 1, self.window)
-        self.rows = self.alarms = self.unjudged = 0
+        self.rows = self.alarms = self.unjudged = self.without_past = 0
         self._recent, self._typical = np.zeros(self.window, dtype=bool), -float(np.median(detector.calibration_scores_))
-        self._grouping = events
+        self.groups_events = events
         promise, readings = detector.promise_, self._watcher.names[: self._watcher.width]
         cluster = max(promise.rows / promise.independent_rows, _DYNAMIC_CLUSTER if self._watcher.dynamic else 1.0)
         self._anomalies = Anomalies(promise.rate, min(cluster, 2 * _DYNAMIC_CLUSTER), self._watcher.describe)
@@ -69,14 +80,15 @@ class Monitor:
         for part in filter(len, parts_of(record)):
             results.append(self._score(part, None if stamps is None else stamps[done : done + len(part)]))
             done += len(part)
-        if len(results) == 1:
-            return results[0]
-        numbers = [
-            np.concatenate([np.empty(0, kind), *(getattr(r, f.name) for r in results)])
-            for f, kind in zip(fields(Scored), "dd?", strict=False)
-        ]
-        lists = [[item for r in results for item in getattr(r, f.name)] for f in fields(Scored)[3:]]
-        return Scored(*numbers, *lists)
+        return results[0] if len(results) == 1 else Scored.joined(results)
+
+    def warm_up(self) -> None:
+        """Load the compiled code now, so that the first row does not wait for it. The stream is not touched."""
+        watcher = self._watcher
+        words = pd.DataFrame(np.nan, range(2), watcher.names[watcher.width :], dtype=object)
+        far = np.full((2, watcher.width), 1e9)
+        far[1, 1::3] = np.nan
+        Monitor(self.detector, events=self.groups_events).score(Record.of(far, words=words))
 
     def finish(self) -> list[Event]:
         """At the end of the stream: the events that are still open."""
@@ -84,15 +96,16 @@ class Monitor:
         return _in_order([*self._anomalies.finish(), *self._outages.finish(), *drifts])
 
     def _score(self, record: Record, stamps: np.ndarray | None) -> Scored:
-        seen, absent = self._watcher.see(record, self.limit, self._grouping), np.isnan(record.values)
+        seen, absent = self._watcher.see(record, self.limit, self.groups_events), np.isnan(record.values)
         beyond, certain = seen.scores > self.limit, np.isinf(seen.scores)
         history = np.r_[self._recent, beyond]
         self._recent, totals = history[-self.window :], history.cumsum()
         alarms = (totals[self.window :] - totals[: -self.window] >= self.needed) | certain
 
-        events = self._events(seen, alarms, absent, stamps) if self._grouping else []
+        events = self._events(seen, alarms, absent, stamps) if self.groups_events else []
         self.rows, self.alarms = self.rows + len(record), self.alarms + int(alarms.sum())
         self.unjudged += int(seen.unjudged.sum())
+        self.without_past += seen.without_past
         p_values = limit.p_values(self.detector.calibration_scores_, -seen.scores)
         return Scored(seen.scores, p_values, alarms, self._top_features(seen, record), self._missing(absent), events)
 

@@ -25,10 +25,17 @@ class Record:
     names: Sequence[str] | None = None  # of the readings
 
     @classmethod
-    def of(cls, values: np.ndarray, starts: np.ndarray | None = None, **others: object) -> "Record":
+    def of(
+        cls,
+        values: np.ndarray,
+        starts: np.ndarray | None = None,
+        times: np.ndarray | None = None,
+        words: pd.DataFrame | None = None,
+        names: Sequence[str] | None = None,
+    ) -> "Record":
         if not np.isfinite(values).all():
             values = np.where(np.isinf(values), np.nan, values)
-        return cls(values, np.zeros(len(values), dtype=bool) if starts is None else starts, **others)  # type: ignore[arg-type]
+        return cls(values, np.zeros(len(values), dtype=bool) if starts is None else starts, times, words, names)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -37,9 +44,15 @@ class Record:
     def seconds(self) -> np.ndarray | None:
         return None if self.times is None else in_seconds(self.times)
 
-    def __getitem__(self, rows: slice) -> "Record":
-        times, words = (None if part is None else part[rows] for part in (self.times, self.words))
+    def __getitem__(self, rows: slice | np.ndarray) -> "Record":
+        times = None if self.times is None else self.times[rows]
+        words = None if self.words is None else self.words.iloc[rows]
         return replace(self, values=self.values[rows], starts=self.starts[rows], times=times, words=words)
+
+    def take(self, rows: np.ndarray, apart: bool = False) -> "Record":
+        """Rows that were not neighbours do not become so. With `apart`, no row follows another."""
+        part = self[rows]
+        return replace(part, starts=part.starts | (np.diff(rows, prepend=-2) != 1) | apart)
 
 
 def _has_names(X: object) -> bool:
@@ -71,21 +84,21 @@ def _words(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame({name: plain_form(frame[name]) for name in names}, index=range(len(frame)), dtype=object)
 
 
-def _order(X: object, others: Sequence[object], clock: Clock) -> dict[str, np.ndarray | None]:
-    """Time stamps from the index or from the first columns that hold them; else the breaks that the index shows."""
+def _order(X: object, others: Sequence[object], clock: Clock) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The breaks that the index shows; or else time stamps, from the index or the first columns that hold them."""
     if not isinstance(X, pd.DataFrame):
-        return {}
+        return None, None
     stamped = [X[name] for name in others if _kind(X[name]) is Kind.STAMP]
     if isinstance(X.index, pd.DatetimeIndex | pd.TimedeltaIndex):
         stamped = [X.index.to_series()]
     if stamped:
         if stamped[0].dtype.kind in "mM":
             first = stamped[0].dt.tz_convert(None) if isinstance(stamped[0].dtype, pd.DatetimeTZDtype) else stamped[0]
-            return {"times": clock.read([first.to_numpy()], ".")}
-        return {"times": clock.read([column.to_numpy(object) for column in stamped[:2]], ".")}
+            return None, clock.read([first.to_numpy()], ".")
+        return None, clock.read([column.to_numpy(object) for column in stamped[:2]], ".")
     if X.index.dtype.kind in "iu" and len(X):  # rows picked out of a frame keep their numbers
-        return {"starts": np.diff(X.index.to_numpy(), prepend=X.index[0] - 1) != 1}
-    return {}
+        return np.diff(X.index.to_numpy(), prepend=X.index[0] - 1) != 1, None
+    return None, None
 
 
 def training_record(estimator: BaseEstimator, X: object) -> Record:
@@ -93,7 +106,7 @@ def training_record(estimator: BaseEstimator, X: object) -> Record:
     if isinstance(X, Record):
         return X
     if not _has_names(X):
-        return Record.of(checked_rows(estimator, X, reset=True, ensure_all_finite=False), **_order(X, [], Clock()))
+        return Record.of(checked_rows(estimator, X, reset=True, ensure_all_finite=False), *_order(X, [], Clock()))
     assert isinstance(X, pd.DataFrame)
     if X.columns.has_duplicates:
         raise ValueError(f"Column names must differ, but these repeat: {listed(X.columns[X.columns.duplicated()])}.")
@@ -106,7 +119,7 @@ def training_record(estimator: BaseEstimator, X: object) -> Record:
         if column.nunique() > 1 and all(map(says_normal_or_not, column.dropna().unique())):
             raise ValueError(f"The column {name!r} looks like labels. Pass it as y, or drop it from X.")
     values = np.column_stack([_numbers(X[name]) for name in readings])
-    return Record.of(values, words=words, names=readings, **_order(X, [n for n in kinds if n not in readings], Clock()))
+    return Record.of(values, *_order(X, [name for name in kinds if name not in readings], Clock()), words, readings)
 
 
 def later_record(
@@ -119,7 +132,7 @@ def later_record(
         if categories:
             raise ValueError(f"The detector learnt from text columns ({listed(categories)}). Give it a DataFrame.")
         values = checked_rows(estimator, X, reset=False, ensure_all_finite=False)
-        return Record.of(values, **({} if clock is None else _order(X, [], clock)))
+        return Record.of(values) if clock is None else Record.of(values, *_order(X, [], clock))
     assert isinstance(X, pd.DataFrame)
     if lacking := [name for name in [*readings, *categories] if name not in X.columns]:
         raise ValueError(f"X lacks columns that the detector was fitted on: {listed(lacking)}.")
@@ -127,5 +140,7 @@ def later_record(
         values = np.ascontiguousarray(X[list(readings)].to_numpy(np.float64, na_value=np.nan))
     except (TypeError, ValueError):
         values = np.column_stack([_numbers(X[name]) for name in readings])
-    order = {} if clock is None else _order(X, X.columns.difference([*readings, *categories], sort=False), clock)
-    return Record.of(values, words=_words(X, categories) if categories else None, **order)
+    order = (
+        (None, None) if clock is None else _order(X, X.columns.difference([*readings, *categories], sort=False), clock)
+    )
+    return Record.of(values, *order, _words(X, categories) if categories else None)

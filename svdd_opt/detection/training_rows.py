@@ -113,6 +113,7 @@ class TrainingRows:
             ordered=ordered,
             stamped=pace is not None,
             drifting=np.flatnonzero(drifting_sensors(filled[normal]) & ordered).tolist(),
+            constants=[(int(at), float(filled[normal[0], at])) for at in np.flatnonzero(np.ptp(filled, axis=0) == 0)],
             unused_text=[] if words is None else [str(name) for name in words if name not in categories.names],
         )
         course = Course(blanked, filled, follows)

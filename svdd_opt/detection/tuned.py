@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ from svdd_opt.storage import State
 if TYPE_CHECKING:
     from distributed import Client
 
-Rows = ArrayLike | pd.DataFrame | Record
+Rows: TypeAlias = ArrayLike | pd.DataFrame | Record
 
 
 class TunedSVDD(LimitedDetector):
@@ -68,7 +68,7 @@ class TunedSVDD(LimitedDetector):
     preprocessor_, model_ : the fitted `Preprocessor` and SVDD for the row itself.
     dynamic_ : whether it judges rows by their past.
     foreign_rows_ : positions in X of the rows that count for neither the fit nor the limit.
-    offset_, calibration_scores_, promise_ : the limit; the sorted scores of which it is a quantile; the range to expect.
+    offset_, calibration_scores_, promise_ : the limit, the sorted scores that set it, and the rate to expect.
     notes_ : sentences on what was done with the rows.
     """
 
@@ -267,7 +267,7 @@ class TunedSVDD(LimitedDetector):
         For a dynamic detector it is a shift that lasts. It follows the present limit.
         """
         limit, judge = self.offset_, self.judge_
-        if judge.filler is None:
+        if (filler := judge.filler) is None:
             raise ValueError("This model is from svdd_opt 0.1.0, and holds no sample of normal rows. Tune it again.")
         judge = replace(judge, scorer=sensitivity.unaware_of(judge.scorer, self.sample_))
         settling = 0 if judge.scorer.views is None else judge.scorer.views.full_depth
@@ -275,7 +275,7 @@ class TunedSVDD(LimitedDetector):
             lambda course: judge.scores_of(course) < limit,
             self.sample_,
             self.sample_follows_,
-            self.judge_.filler.scale_,
+            filler.scale_,
             settling,
         )
         return pd.DataFrame(shifts.T, self.reading_names, ["down", "up"])

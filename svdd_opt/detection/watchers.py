@@ -13,12 +13,14 @@ from svdd_opt.detection.limit import LimitedDetector
 from svdd_opt.detection.normal_levels import NormalLevels
 from svdd_opt.detection.records import Record, later_record
 from svdd_opt.detection.tuned import Rows, TunedSVDD
+from svdd_opt.features.forecast import LAGS
 
 
 @dataclass(frozen=True)
 class Seen:
     scores: np.ndarray  # higher is more anomalous
     unjudged: np.ndarray  # for lack of readings
+    without_past: int  # rows that a dynamic detector had to judge alone
     filled: np.ndarray
     beyond: np.ndarray  # the rows past the limit; the rest has one entry for each of them
     shares: np.ndarray
@@ -44,6 +46,12 @@ def column_names(detector: LimitedDetector) -> list[str]:
     return list(getattr(detector, "feature_names_in_", made_up_names(detector.n_features_in_)))
 
 
+def plain_rows(detector: LimitedDetector, values: np.ndarray) -> np.ndarray | pd.DataFrame:
+    """The complete rows, in the form that the detector was fitted on."""
+    rows = values[~np.isnan(values).any(axis=1)]
+    return pd.DataFrame(rows, columns=column_names(detector)) if hasattr(detector, "feature_names_in_") else rows
+
+
 class _TunedWatcher:
     def __init__(self, detector: TunedSVDD) -> None:
         self.names, self.width = column_names(detector), detector.preprocessor_.n_features_in_
@@ -65,7 +73,8 @@ class _TunedWatcher:
             alone = np.where(np.isinf(alone), alone, -self._judge.alone(judged.looks.scores[beyond, 0]))
             before = np.where(beyond[:, None] > 0, record.values[beyond - 1], last)
             details = self._causes.details(judged, record.values, before, beyond, shares)
-        return Seen(scores, judged.unjudged, judged.course.filled, beyond, shares, alone, details)
+        alone_count = int((judged.looks.depths < LAGS).sum()) * self.dynamic
+        return Seen(scores, judged.unjudged, alone_count, judged.course.filled, beyond, shares, alone, details)
 
     def describe(self, sums: np.ndarray) -> tuple[str, dict[int, float]]:
         return self._causes.describe(sums)
@@ -74,7 +83,8 @@ class _TunedWatcher:
 class _PlainWatcher:
     """Any other detector cannot name a cause, and judges no row with a gap."""
 
-    dynamic, levels = False, None
+    dynamic = False
+    levels: NormalLevels | None = None
 
     def __init__(self, detector: LimitedDetector) -> None:
         self.names, self.width, self._detector = column_names(detector), detector.n_features_in_, detector
@@ -87,13 +97,10 @@ class _PlainWatcher:
         absent, scores = np.isnan(record.values), np.full(len(record), np.inf)
         whole = ~absent.any(axis=1)
         if whole.any():
-            rows = record.values[whole]
-            scores[whole] = -self._detector.score_samples(
-                pd.DataFrame(rows, columns=self.names) if self._named else rows
-            )
+            scores[whole] = -self._detector.score_samples(plain_rows(self._detector, record.values))
         beyond = np.flatnonzero(scores > limit)
         return Seen(
-            scores, ~whole, record.values, beyond, 1.0 * absent[beyond], scores[beyond], np.zeros((len(beyond), 0))
+            scores, ~whole, 0, record.values, beyond, 1.0 * absent[beyond], scores[beyond], np.zeros((len(beyond), 0))
         )
 
     def describe(self, sums: np.ndarray) -> tuple[str, dict[int, float]]:

@@ -18,10 +18,12 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
 
 
-def number(value: float) -> str:
-    """Four digits, without an exponent at the sizes that readings usually have."""
+def number(value: float, digits: int = 4) -> str:
+    """A few digits, without an exponent at the sizes that readings usually have."""
     return (
-        np.format_float_positional(value, 4, fractional=False, trim="-") if 1e-4 <= abs(value) < 1e9 else f"{value:.4g}"
+        np.format_float_positional(value, digits, fractional=False, trim="-")
+        if 1e-4 <= abs(value) < 1e9
+        else f"{value:.{digits}g}"
     )
 
 

@@ -29,7 +29,7 @@ class Pace:
 def follows_of(
     starts: np.ndarray, times: np.ndarray | None, pace: Pace | None, alone: bool, time_before: float = np.nan
 ) -> np.ndarray:
-    """Whether each row directly follows the one before. Where time cannot tell, rows are `alone` or else consecutive."""
+    """Whether each row directly follows the one before. If time cannot tell, they are `alone` or consecutive."""
     if times is None or pace is None:
         return ~starts & (not alone)
     steps = np.diff(times, prepend=time_before)

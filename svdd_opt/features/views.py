@@ -39,7 +39,7 @@ def _window_sums(
     sums: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    """Over the `span` values that end with each of `rows`, back to its last break: the mean, and the mean square's excess over the `usual` one.
+    """The mean, and the mean square less the `usual` one, over the span up to each of `rows` or from its last break.
 
     Both are scaled to the spread that they would have without gaps. Each sum starts afresh, so a row has the same bits
     wherever a file is cut.

@@ -105,3 +105,12 @@ def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -
     )
     write_text(path, html)
     return images
+
+
+def is_our_page(path: Path, title_start: str) -> bool:
+    """Whether `write_page` wrote this file, under such a title."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        head = stream.read(2000)
+    return f"<title>{title_start}".encode() in head and b'<link rel="icon" href="data:,">' in head

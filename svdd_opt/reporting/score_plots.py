@@ -1,27 +1,33 @@
 """Pictures of scores: ROC, distances against the radius, and the control chart."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.metrics import auc, roc_curve
 from sklearn.pipeline import Pipeline
 
 from svdd_opt.data.labels import read_labels
+from svdd_opt.detection.backtest import Backtest, Promise
+from svdd_opt.models.detectors import decisions, last_step
 from svdd_opt.reporting import style
+from svdd_opt.reporting.trace import Trace
 
-_MAX_BUCKETS = 4000
 
-
-def anomalous(y: Any, normal_label: Any = None) -> np.ndarray:
+def anomalous(y: ArrayLike, normal_label: object = None) -> np.ndarray:
     return read_labels(y, normal_label, trust_signs=True, must_occur=False).signs < 0
 
 
-def plot_roc(detector: Any, X: Any, y: Any, *, normal_label: Any = None, ax: Any = None) -> Any:
+def plot_roc(
+    detector: BaseEstimator, X: ArrayLike, y: ArrayLike, *, normal_label: object = None, ax: Axes | None = None
+) -> Axes:
     """The ROC curve with its area, and the point where the detector's limit works. Anomalies are positive."""
-    return draw_roc(anomalous(y, normal_label), -detector.decision_function(X), 0.0, ax)
+    return draw_roc(anomalous(y, normal_label), -decisions(detector, X), 0.0, ax)
 
 
-def draw_roc(is_anomaly: np.ndarray, scores: np.ndarray, limit: float, ax: Any = None) -> Any:
+def draw_roc(is_anomaly: np.ndarray, scores: np.ndarray, limit: float, ax: Axes | None = None) -> Axes:
     if is_anomaly.all() or not is_anomaly.any():
         raise ValueError("A ROC curve needs both normal rows and anomalies.")
     ax = style.axes(ax)
@@ -36,7 +42,14 @@ def draw_roc(is_anomaly: np.ndarray, scores: np.ndarray, limit: float, ax: Any =
     return ax
 
 
-def plot_distances(model: Any, X: Any, y: Any = None, *, normal_label: Any = None, ax: Any = None) -> Any:
+def plot_distances(
+    model: BaseEstimator,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    normal_label: object = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Each row's distance to the centre of an SVDD, bare or in a pipeline, against the radius."""
     if isinstance(model, Pipeline):
         X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
@@ -56,49 +69,22 @@ def plot_distances(model: Any, X: Any, y: Any = None, *, normal_label: Any = Non
     return ax
 
 
-class Trace:
-    """Anomaly scores of any number of rows in bounded memory: the range and the alarms of each bucket of rows."""
-
-    def __init__(self) -> None:
-        self.rows, self.width = 0, 1
-        self.buckets = np.empty((0, 4))  # minus the least score, the largest, any alarm, any missing value
-
-    def add(self, scores: np.ndarray, alarms: np.ndarray) -> "Trace":
-        missing = ~np.isfinite(scores)
-        values = np.column_stack(
-            [np.where(missing, -np.inf, sign * scores) for sign in (-1, 1)] + [alarms & ~missing, missing]
-        )
-        starts = np.r_[np.arange(len(self.buckets)) * self.width, self.rows + np.arange(len(scores))]
-        self.rows += len(scores)
-        while self.rows > _MAX_BUCKETS * self.width:
-            self.width *= 2
-        firsts = np.flatnonzero(np.diff(starts // self.width, prepend=-1))
-        self.buckets = np.maximum.reduceat(np.vstack([self.buckets, values]), firsts)
-        return self
-
-    def draw(self, limit: float, ax: Any = None) -> Any:
-        ax = style.axes(ax)
-        rows = 1 + np.arange(len(self.buckets)) * self.width
-        low, high = np.where(np.isfinite(self.buckets[:, :2]), self.buckets[:, :2] * [-1, 1], np.nan).T
-        alarms, missing = self.buckets[:, 2:].T > 0
-        if self.width == 1:
-            ax.plot(rows, high, color=style.BLUE, linewidth=0.7, label="score")
-        else:
-            ax.fill_between(rows, low, high, color=style.BLUE, linewidth=0, label=f"range of each {self.width:,} rows")
-        if alarms.any():
-            ax.scatter(rows[alarms], high[alarms], **style.ABNORMAL | {"s": 12}, zorder=3, label="alarm")
-        style.mark_top(ax, rows[missing], "missing value")
-        ax.axhline(limit, **style.LIMIT, label="limit")
-        # A few far rows would otherwise flatten everything near the limit.
-        if np.nanmax(high, initial=limit) > 10 * abs(limit) > 0 and np.nanmin(low, initial=limit) > 0:
-            ax.set_yscale("log")
-        ax.set(xlabel="Row", ylabel="Score (higher is more anomalous)", title="Score per row")
-        style.legend_below(ax, 4)
-        return ax
+def draw_backtest(backtest: Backtest, limit: float, promise: Promise, ax: Axes | None = None) -> Axes:
+    """The share of each held-out fold that alarms, against the promised range."""
+    ax, shares = style.axes(ax), [100 * (fold < limit).mean() for fold in backtest.folds]
+    ax.axhspan(100 * promise.low, 100 * promise.high, color=style.SKY, alpha=0.25, linewidth=0, label="range to expect")
+    ax.bar(np.arange(len(shares)) + 1, shares, 0.6, color=style.BLUE, label="held-out rows")
+    ax.axhline(100 * promise.rate, **style.LIMIT, label="the limit is set for")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Part of the record, from first to last", ylabel="False alarms (%)", title="False alarms per part")
+    ax.set_xlim(0.4, len(shares) + 0.6)
+    style.legend_below(ax)
+    return ax
 
 
-def plot_scores(detector: Any, X: Any, *, ax: Any = None) -> Any:
+def plot_scores(detector: BaseEstimator, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The control chart of any detector: minus `score_samples` per row, with the limit."""
-    limit = -float(np.ravel((detector[-1] if isinstance(detector, Pipeline) else detector).offset_)[0])
-    scores = limit - detector.decision_function(X)
-    return Trace().add(scores, scores > limit).draw(limit, ax)
+    limit = -float(np.ravel(getattr(last_step(detector), "offset_", 0.0))[0])
+    scores, index = limit - decisions(detector, X), getattr(X, "index", None)
+    times = index.tz_localize(None).to_numpy() if isinstance(index, pd.DatetimeIndex) else None
+    return Trace().add(scores, scores > limit, times).draw(limit, ax)

@@ -13,6 +13,7 @@ from svdd_opt.search.journal import read_study
 from svdd_opt.search.optimizers import optimizer_names
 from svdd_opt.search.study import LOSS_TOLERANCE
 from svdd_opt.workflows import tuning_record
+from svdd_opt.workflows.tune import reproduce_tuning
 
 _STUDY_DEPTH = 5  # a comparison's studies lie so many folders down
 
@@ -29,11 +30,11 @@ def reproduce(
 ) -> int:
     """Return the count of trials checked, or raise `Mismatch` at the first difference. Nothing is written.
 
-    `data` is where the data are now: the one file, or the folder of a comparison's files.
+    `data` is where the data are now: the one file, or the folder that holds them all.
     """
     folder = Path(folder)
     if (folder / tuning_record.MANIFEST).exists():
-        return tuning_record.reproduce_tuning(folder, tolerance, None if data is None else str(data))
+        return reproduce_tuning(folder, tolerance, None if data is None else str(data))
     for root in [folder.resolve(), *folder.resolve().parents[:_STUDY_DEPTH]]:
         if (root / MANIFEST).exists():
             return reproduce_comparison(
