@@ -124,26 +124,25 @@ def split_unit(cell: object) -> tuple[object, str]:
     return cell, ""
 
 
-def find_decimal_mark(cells: Iterable[object], presumed: str | None) -> tuple[str | None, bool]:
-    """The mark that most cells prove, if any, and whether some cell depends on it.
+def find_decimal_mark(cells: Iterable[object], presumed: str | None) -> str | None:
+    """The mark that most cells prove, if any.
 
     1,234 and 1.234 prove nothing. They are decimals if their mark is the `presumed` one and nothing speaks against it.
     """
+    numbers = (str(split_unit(cell)[0]) for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
     votes: Counter[str] = Counter()
     unclear = set()
-    for cell in cells:
-        if isinstance(cell, str) and ("," in cell or "." in cell):
-            number = str(split_unit(cell)[0])
-            values = {mark: parse_number(number, mark) for mark in ".,"}
-            if None not in values.values() and is_number(number):
-                unclear.add("," if "," in number else ".")
-            elif len(marks := [mark for mark, value in values.items() if value is not None]) == 1:
-                votes[marks[0]] += 1
-                if votes.total() == 1000:
-                    break
+    for number in filter(is_number, numbers):
+        marks = [mark for mark in ".," if parse_number(number, mark) is not None]
+        if len(marks) == 1:
+            votes[marks[0]] += 1
+        else:
+            unclear |= set(marks) & set(number)
+        if votes.total() == 1000:
+            break
     if votes:
-        return ("," if votes[","] > votes["."] else "."), True
-    return (presumed if unclear == {presumed} else None), bool(unclear)
+        return max(".,", key=votes.__getitem__)
+    return presumed if unclear == {presumed} else None
 
 
 @dataclass
@@ -189,12 +188,6 @@ def read_numbers(cells: np.ndarray, decimal: str | None, unit: str | None = None
     result.values[others] = values[codes]
     result.faults = {int(others[at]): faults[codes[at]] for at in np.flatnonzero(np.isin(codes, list(faults)))}
     return result
-
-
-def simplified(cells: np.ndarray, decimal: str | None) -> np.ndarray:
-    """Cells of text as numbers, if all are simple numbers or empty."""
-    values = np.array(_simple_numbers(cells.tolist(), decimal), dtype=np.float64)
-    return values if (cells[np.isnan(values)] == "").all() and np.isfinite(values).any() else cells
 
 
 def _simple_numbers(cells: list[object], decimal: str | None) -> list[object]:

@@ -95,7 +95,7 @@ def open_source(
 
         def read_and_name_errors(as_text: Collection[int]) -> Iterator[Part]:
             with _naming(title):
-                parts = read(as_text)
+                parts = filter(len, read(as_text))
                 first = next(parts, None)
                 if first is None:
                     raise ValueError("It has no data rows.")

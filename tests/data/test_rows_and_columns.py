@@ -63,10 +63,11 @@ def test_an_outage_at_either_end_is_data(first, word, plant, read):
     assert same(table, frame[NAMES].mask(out, axis=0) if first or word else frame[NAMES][~out])
 
 
-def test_a_blank_in_aligned_text_stays_in_its_column(plant, read):
+def test_a_blank_in_aligned_text_is_refused(plant, read):
     frame = plant(30)[NAMES]
-    frame.iloc[3, 1] = frame.iloc[9, 0] = frame.iloc[20, 2] = np.nan
-    assert same(read(frame.to_string(index=False, na_rep="")), frame)
+    frame.iloc[3, 1] = np.nan
+    with pytest.raises(ValueError, match="Row 5 has 2 cells, not 3"):
+        read(frame.to_string(index=False, na_rep=""))
 
 
 RANDOM = np.random.default_rng(5)
@@ -252,10 +253,14 @@ def test_what_is_read_is_what_was_written(tmp_path, seed, rows, marks, first, pr
         assert list(table.X) == NAMES and same(table, kept) and same(read_later(path, table.schema), kept)
 
 
-def test_a_few_odd_lines_in_a_large_file(plant, read):
+@pytest.mark.parametrize("block", [2**22, 1000])
+@pytest.mark.parametrize("every", [7, 1000])
+def test_odd_lines_in_a_large_file(block, every, plant, read, monkeypatch):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
     frame = plant(3000)
-    frame.loc[[500, 1500], "part"] = "a\nb\n# c\nd\ne\nf"
-    lines = frame.to_csv(index=False).replace("P2000", '"open').splitlines()
-    table = read("\n".join([*lines[:90], "# cleaned", *lines[90:2500], "Restart", *lines[2500:], "", "End", ""]))
+    frame.loc[5::every, "part"] = 'a\nb, "c"\n\n# d\ne'
+    rows = frame.to_csv(index=False, lineterminator="|").split("|")
+    text = "\n".join([*rows[:90], "# cleaned", *rows[90:2500], "Restart", *rows[2500:], "End", ""])
+    table = read(text, Roles(features=["part"]))
     assert np.array_equal(table.X.dropna(), frame[NAMES]) and table.rows[table.X["flow"].isna()].tolist() == [2502]
-    assert table.rows[-1] == len(lines) + 2
+    assert table.rows[-1] == 3003 and table.categories["part"].iloc[5] == 'a b, "c" # d e'
