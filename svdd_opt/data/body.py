@@ -89,7 +89,7 @@ def _without(part: Part, cells: Row, kind: str, source: Source) -> Part:
         found = found[blanks(column[found]) if cell == "" else column[found] == same]
         if not found.size:
             return part
-    found = found[~np.isin(part.rows[found], list(part.problems))]
+    found = found[~part.has_problem[found]]
     source.leave_out(kind, part.rows[found].tolist())
     return part.take(np.delete(np.arange(len(part)), found))
 

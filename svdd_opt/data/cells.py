@@ -20,7 +20,9 @@ _BASE_UNIT = (
 )
 _UNIT = re.compile(rf"(1/)?{_BASE_UNIT}([/·*]{_BASE_UNIT})*")
 _QUANTITY = re.compile(r"(.*?\d)\s*((?!e[+-]?\d)[^\d\s.,'].*)", re.IGNORECASE)
-_SIMPLE = {mark: re.compile(rf"-?\d+({fraction}\d+)?").fullmatch for mark, fraction in ((".", r"\."), (",", ","))}
+_SIMPLE = {
+    mark: re.compile(rf"-?\d+({end})?").fullmatch for mark, end in {".": r"\.\d+", ",": r",\d+", None: ""}.items()
+}
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -37,7 +39,7 @@ def plain(text: object) -> str:
 
 
 def is_blank(cell: object) -> bool:
-    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+    return cell is None or cell is pd.NA or cell != cell or (isinstance(cell, str) and not cell.strip())
 
 
 def blanks(cells: np.ndarray) -> np.ndarray:
@@ -48,6 +50,15 @@ def as_objects(cells: np.ndarray) -> np.ndarray:
     if cells.dtype.kind in "OS":
         return cells if cells.dtype == object else cells.astype(str).astype(object)
     return pd.Series(cells).astype(object).where(pd.notna(cells), "").to_numpy()
+
+
+def sample(cells: np.ndarray, size: int = 500) -> list[object]:
+    """Cells from all over a column, some of them filled if any are."""
+    if len(cells) <= size:
+        return as_objects(cells).tolist()
+    spread = np.arange(size) * 0.6180339887 % 1  # steps of the golden ratio fall in with no period of the rows
+    some = as_objects(cells[(spread * len(cells)).astype(int)]).tolist()
+    return distinct_cells(cells)[1][:size] if all(map(is_blank, some)) else some
 
 
 def runs_of(values: np.ndarray) -> tuple[np.ndarray, list[bytes]]:
@@ -151,51 +162,48 @@ class Numbers:
 
     values: np.ndarray  # NaN wherever there is no finite number
     missing: Counter[str] = field(default_factory=Counter)  # those cells, by what they say
-    units: Counter[str] = field(default_factory=Counter)
+    unit: str = ""  # that the cells carry
     faults: dict[int, str] = field(default_factory=dict)  # by position: numbers that would be misread
 
 
-def read_numbers(cells: np.ndarray, decimal: str | None, unit: str | None = None) -> Numbers:
-    """`decimal` is None while the file has not shown its mark. Without a `unit`, the commonest one is the column's."""
-    if cells.dtype.kind in "biuf":
-        result = Numbers(cells.astype(np.float64))
-    else:
+def read_numbers(cells: np.ndarray, decimal: str | None, unit: str = "") -> Numbers:
+    """`decimal` is None while the file has not shown its mark. Without a `unit`, the first one met is the column's."""
+    if cells.dtype.kind not in "biuf":
         cells = as_objects(cells)
-        result = Numbers(np.array(_simple_numbers(cells.tolist(), decimal), dtype=np.float64))
-    if np.isfinite(result.values).all():
-        return result
+    result = Numbers(_simple_numbers(cells, decimal), unit=unit)
     others = np.flatnonzero(~np.isfinite(result.values))
+    if not len(others):
+        return result
     codes, distinct = pd.factorize(cells[others], use_na_sentinel=False)
-    counts, parts = np.bincount(codes).tolist(), [split_unit(cell) for cell in distinct.tolist()]
-    for (_, found), count in zip(parts, counts, strict=True):
-        if found:
-            result.units[found] += count
-    unit = unit or next((found for found, _ in result.units.most_common(1)), "")
-
     values, faults = np.full(len(distinct), np.nan), {}
-    for code, (cell, (number, found)) in enumerate(zip(distinct.tolist(), parts, strict=True)):
-        readings = {value for mark in decimal or ".," if (value := parse_number(number, mark)) is not None}
-        if found and plain(found) != plain(unit):
-            faults[code] = f"{cell!r} is not in the column's unit, {unit}. Convert it"
-        elif len(readings) > 1 and is_number(number):
+    for code, (cell, count) in enumerate(zip(distinct.tolist(), np.bincount(codes).tolist(), strict=True)):
+        number, found = split_unit(cell)
+        result.unit = result.unit or found
+        readings = {parse_number(number, mark) for mark in decimal or ".,"} - {None}
+        if found and plain(found) != plain(result.unit):
+            faults[code] = f"{cell!r} is not in the column's unit, {result.unit}. Convert it, or --ignore the column"
+        elif not is_number(number) or readings & {math.inf, -math.inf}:
+            result.missing[written(cell).strip()[:60] or "empty"] += count
+        elif len(readings) > 1:
             faults[code] = f"in {cell!r} the mark could stand for decimals or thousands. Say which with --decimal"
-        elif not readings and is_number(number):
+        elif not readings:
             faults[code] = f"{cell!r} does not fit the decimal mark {decimal!r}. Correct it, or give --decimal"
-        elif readings and math.isfinite(value := readings.pop()):
-            values[code] = value
         else:
-            result.missing[written(cell).strip()[:60] or "empty"] += counts[code]
+            values[code] = readings.pop()
     result.values[others] = values[codes]
     result.faults = {int(others[at]): faults[codes[at]] for at in np.flatnonzero(np.isin(codes, list(faults)))}
     return result
 
 
-def _simple_numbers(cells: list[object], decimal: str | None) -> list[object]:
+def _simple_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray:
     """The values of the cells that need no thought, which is nearly all of them, and NaN for the others."""
-    simple = _SIMPLE[decimal] if decimal else str.isdecimal
-    return [
-        (float(cell.replace(",", ".")) if simple(cell) else math.nan)
-        if isinstance(cell, str)
-        else (cell if isinstance(cell, int | float) else math.nan)
-        for cell in cells
-    ]
+    if cells.dtype != object:
+        return cells.astype(np.float64)
+    simple = _SIMPLE[decimal]
+
+    def value(cell: object) -> float:
+        if isinstance(cell, str) and simple(cell):
+            return float(cell.replace(",", "."))
+        return cell if isinstance(cell, float | int) else math.nan
+
+    return np.fromiter(map(value, cells), np.float64, len(cells))

@@ -1,6 +1,5 @@
 """Reading training files: one table from all of them, with a role for each column."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svdd_opt.checks import listed
-from svdd_opt.data.cells import Numbers, as_objects, distinct_cells, plain, read_numbers, written
+from svdd_opt.data.cells import Numbers, distinct_cells, plain, read_numbers, written
 from svdd_opt.data.labels import read_labels
 from svdd_opt.data.layout import Kind
 from svdd_opt.data.long_format import LongFormat, find_long_format, widen
@@ -38,7 +37,7 @@ from svdd_opt.data.roles import (
 )
 from svdd_opt.data.schema import Schema
 from svdd_opt.data.source import Part, ReadOptions, Source, check_cells, joined, joined_cells, place_of
-from svdd_opt.data.table import Table
+from svdd_opt.data.table import Runs, Table
 from svdd_opt.data.times import Clock
 from svdd_opt.files import StrPath
 
@@ -92,29 +91,21 @@ class _Files:
         ]
 
     def cells(self, name: str) -> np.ndarray:
-        return joined_cells(self.chunks(name)) if len(self.files) > 1 else self.chunks(name)[0]
+        return joined_cells(self.chunks(name))
 
     def numbers(self, name: str) -> Numbers:
         """Each file is read under its own decimal mark, and all in one unit."""
-        parts: list[Numbers] = []
-        units: Counter[str] = Counter()
-        missing: Counter[str] = Counter()
-        faults: dict[int, str] = {}
-        start = 0
+        parts, whole = [], Numbers(np.empty(0))
         for file, cells in zip(self.files, self.chunks(name), strict=True):
-            parts.append(read_numbers(cells, file.source.decimal, max(units, key=units.__getitem__, default=None)))
-            units, missing = units + parts[-1].units, missing + parts[-1].missing
-            faults |= {start + at: text for at, text in parts[-1].faults.items()}
-            start += len(cells)
-        values = parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts])
-        return Numbers(values, missing, units, faults)
+            part = read_numbers(cells, file.source.decimal, whole.unit)
+            for at, fault in part.faults.items():
+                raise ValueError(f"{file.source.title}, row {file.cells.rows[at]}, column {name!r}: {fault}.")
+            parts.append(part.values)
+            whole.missing, whole.unit = whole.missing + part.missing, part.unit
+        return replace(whole, values=joined_cells(parts))
 
     def place(self, at: int) -> str:
         return f"{self.files[self.file_of_row[at]].source.title}, row {self.rows[at]}"
-
-    def check_sound(self, name: str, numbers: Numbers) -> None:
-        for at, fault in numbers.faults.items():
-            raise ValueError(f"{self.place(at)}, column {name!r}: {fault}.")
 
     def find(self, name: str, role: str) -> str:
         return self.names[place_of(name, self.names, f"{role} column in {self.first.title}:")]
@@ -133,8 +124,16 @@ class _Files:
         return notes
 
 
+def _holds_numbers(cells: np.ndarray, forced: bool) -> bool:
+    """A column that is asked for may hold more status words than readings."""
+    return main_kind(cells) is Kind.NUMBER or (
+        forced and Kind.NUMBER in kinds_in(cells) and len(distinct_cells(cells)[1]) > MOST_CATEGORIES
+    )
+
+
 def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOptions) -> Column:
     """The role of a column in which most cells are no numbers."""
+    kinds = kinds_in(cells)
     if main_kind(cells) is Kind.STAMP:
         if forced:
             raise ValueError(f"Column {name!r} holds time stamps, which cannot be learnt from. Drop its --feature.")
@@ -143,11 +142,7 @@ def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOption
         return Column(name, "category", "as asked")
     varied = len(distinct_cells(cells[:2000])[1]) > 10 * MOST_CATEGORIES  # spares a look at a million names
     column = judge_text(name, *category_codes(cells[:2000] if varied else cells, options.missing))
-    if (
-        column.role != "category"
-        and not is_label_name(name)
-        and 10 * (kinds := kinds_in(cells))[Kind.NUMBER] >= kinds.total()
-    ):
+    if column.role != "category" and not is_label_name(name) and 10 * kinds[Kind.NUMBER] >= kinds.total():
         return Column(name, "text", "more words than numbers; --feature takes the words as missing", doubtful=True)
     return column
 
@@ -195,20 +190,11 @@ def _judge(
 
     numbers: dict[str, Numbers] = {}
     for name in (name for name in files.names if name not in judged):
-        cells = files.cells(name)
-        many_numbers = (
-            name in forced and kinds_in(cells)[Kind.NUMBER] and len(distinct_cells(cells)[1]) > MOST_CATEGORIES
-        )
-        if main_kind(cells) is not Kind.NUMBER and not many_numbers:
-            judged[name] = _judge_words(name, cells, name in forced, options)
-            continue
-        found = files.numbers(name)
-        if len(found.units) > 1 and found.faults and 2 * found.units.total() > len(cells) and name not in forced:
-            judged[name] = Column(name, "text", f"numbers in several units, such as {listed(found.units)}", True)
+        if _holds_numbers(cells := files.cells(name), name in forced):
+            numbers[name] = files.numbers(name)
+            numbers[name].missing += blank_codes(numbers[name].values, named_numbers(options.missing))
         else:
-            files.check_sound(name, found)
-            found.missing += blank_codes(found.values, named_numbers(options.missing))
-            numbers[name] = found
+            judged[name] = _judge_words(name, cells, name in forced, options)
 
     guessing = "none" not in map(plain, options.missing)
     codes = find_codes({name: found.values for name, found in numbers.items()}) if guessing else {}
@@ -225,8 +211,17 @@ def _judge(
     return [judged[name] for name in files.names], numbers, codes
 
 
+def _find_runs(files: _Files, identifiers: list[str]) -> tuple[str | None, np.ndarray]:
+    """The column that names the machines, unless it has a new name for nearly every row; and each row's run."""
+    for name in filter(is_machine_name, identifiers):
+        if 2 * len(distinct_cells(cells := files.cells(name))[1]) <= len(cells):
+            changes = np.diff(Runs().of(cells) + files.file_of_row, prepend=0) != 0
+            return name, changes.cumsum()
+    return None, files.file_of_row
+
+
 def _read_weights(files: _Files, name: str) -> np.ndarray:
-    files.check_sound(name, numbers := files.numbers(name))
+    numbers = files.numbers(name)
     if not (valid := numbers.values >= 0).all():
         raise ValueError(f"{files.place(int(valid.argmin()))}: a weight must be a number of at least 0.")
     return numbers.values
@@ -253,25 +248,18 @@ def read_table(
     time = choose_time({name: files.cells(name) for name in having("time")})
     times, clock = _read_times(files, time)
     time = [] if times is None else time
-    machine = next(filter(is_machine_name, having("identifier")), None)
-    changes = np.diff(files.file_of_row) != 0
-    if machine is not None:
-        machines = pd.Series(as_objects(files.cells(machine))).replace("", np.nan).ffill()
-        if 2 * machines.nunique() > len(machines):  # it numbers the rows
-            machine = None
-        else:
-            changes |= np.diff(pd.factorize(machines)[0]) != 0
+    machine, runs = _find_runs(files, having("identifier"))
     label = next((column.name for column in columns if column.role == "label" and not column.doubtful), None)
     later_label, normal_label = _label_for_later(files, columns, options.missing)
     missing = MissingCounts()
     for name in features:
         missing.add(name, numbers[name].missing)
-    units = {name: numbers[name].units.most_common(1)[0][0] for name in features if numbers[name].units}
+    units = {name: numbers[name].unit for name in features if numbers[name].unit}
     longs = [file.long for file in files.files if file.long]
 
     columns.sort(key=lambda column: (not column.doubtful, column.role != "reading", column.role != "category"))
     notes = [line for file in files.files for line in file.source.summary(len(file.cells))]
-    notes += [*files.absences(features), *sentences(columns), *missing.sentences(), *filter(None, [clock.guess])]
+    notes += [*files.absences(features), *sentences(columns), *missing.sentences(), *clock.notes]
     if units:
         notes.append(f"Read without their unit: {', '.join(f'{name} ({unit})' for name, unit in units.items())}.")
     if len(features) > len(files.rows):
@@ -286,7 +274,7 @@ def read_table(
         columns=files.names,
         label_name=label,
         notes=notes,
-        runs=np.concatenate([[0], np.cumsum(changes)]),
+        runs=runs,
         times=times,
         time_cells=[files.cells(name) for name in time],
         files=paths,

@@ -19,31 +19,17 @@ from svdd_opt.data.roles import (
     is_label_name,
     is_machine_name,
     judge_numbers,
-    kinds_in,
     main_kind,
     subject_of,
 )
-from svdd_opt.data.source import PART_CELLS, Part, Source, check_width
+from svdd_opt.data.source import Part, Source, check_cells, check_width
 from svdd_opt.data.times import Clock, in_seconds
 
-_TAG_NAMES = {
-    "tag",
-    "tagname",
-    "sensor",
-    "variable",
-    "var",
-    "channel",
-    "signal",
-    "parameter",
-    "point",
-    "metric",
-    "name",
-    "item",
-}
+_TAG_NAMES = {"tag", "tagname", "sensor", "variable", "channel", "signal", "parameter", "point", "metric", "name"}
 _VALUE_NAMES = {"value", "val", "reading", "wert"}
 MOST_LONG_COLUMNS = 12
 _ROW_SHARE = 0.75  # of the fastest tag's interval: enough for a slow scan, and short of the next one
-_USUAL_SILENCE = 95  # the percentile of a tag's intervals
+_USUAL_SILENCE = 0.95  # the quantile of a tag's intervals
 
 
 @dataclass(frozen=True)
@@ -57,42 +43,46 @@ class LongFormat:
 
 def find_long_format(source: Source, cells: Part, spoken_for: Collection[int] = ()) -> LongFormat | None:
     """The format of a whole file with one column of readings, and tags that are named so or that share time stamps."""
-    if not 3 <= len(source.names) <= MOST_LONG_COLUMNS:
-        return None
     columns = {name: cells.columns[place] for place, name in enumerate(source.names) if place not in spoken_for}
-    kinds = {name: main_kind(column) for name, column in columns.items()}
-    named = [name for name in columns if subject_of(name)[-1] in _TAG_NAMES]
-    worded = [
-        name for name in columns if kinds[name] is Kind.WORD and not (is_label_name(name) or is_machine_name(name))
-    ]
-    if not named and not (worded and list(kinds.values()).count(Kind.NUMBER) <= 3):  # the value, a time, a counter
+    could_tag = (subject_of(name)[-1] in _TAG_NAMES or main_kind(columns[name]) is Kind.WORD for name in columns)
+    if len(columns) > MOST_LONG_COLUMNS or not any(could_tag):
         return None
-    roles = {
-        name: judge_numbers(name, read_numbers(column, source.decimal).values, not source.named, False).role
-        for name, column in columns.items()
-        if kinds[name] is Kind.NUMBER and name not in named
-    }
+    roles = {name: _part_played(name, column, source) for name, column in columns.items()}
+
+    def playing(role: str) -> list[str]:
+        return [name for name in columns if roles[name] == role]
+
     # Tags that say ON and OFF may outnumber the others, and a numeric quality may stand beside the value.
-    values = [name for name in columns if subject_of(name)[-1] in _VALUE_NAMES and named and kinds_in(columns[name])]
-    values = values or [name for name, role in roles.items() if role == "reading"]
-    time = choose_time({n: column for n, column in columns.items() if kinds[n] is Kind.STAMP or roles.get(n) == "time"})
-    if len(values) != 1 or not time:
+    named = [name for name in columns if subject_of(name)[-1] in _VALUE_NAMES and playing("tag")]
+    values = named or playing("reading")
+    if len(values) != 1 or not (time := choose_time({name: columns[name] for name in playing("time")})):
         return None
     seconds = in_seconds(Clock().read([columns[name] for name in time], source.decimal))
-    for tag in (name for name in named + worded if name != values[0]):
+    for tag in playing("tag") or playing("words"):
         codes, tags = _tags(columns[tag])
         pairs = pd.DataFrame({"tag": codes, "time": seconds})
         shared = pairs["time"].nunique() <= 0.75 * len(pairs) and pairs.duplicated().mean() < 0.01
-        if 2 <= len(tags) <= len(cells) / 2 and (tag in named or shared):
+        if 2 <= len(tags) <= len(cells) / 2 and (roles[tag] == "tag" or shared):
             check_width(len(tags))
-            intervals = pairs.dropna().drop_duplicates().sort_values("time").groupby("tag")["time"].diff().dropna()
+            intervals = pairs.drop_duplicates().sort_values("time").groupby("tag")["time"].diff().dropna()
             by_tag = intervals.groupby(pairs["tag"])
-            step = float(by_tag.median().min()) if len(intervals) else 1.0
-            silences = by_tag.quantile(_USUAL_SILENCE / 100, interpolation="lower")
-            return LongFormat(
-                tuple(time), tag, values[0], step, {name: float(silences.get(at, step)) for at, name in enumerate(tags)}
-            )
+            step = float(min(by_tag.median(), default=1))
+            usual = by_tag.quantile(_USUAL_SILENCE, interpolation="lower")
+            silences = {name: float(usual.get(code, step)) for code, name in enumerate(tags)}
+            return LongFormat(tuple(time), tag, values[0], step, silences)
     return None
+
+
+def _part_played(name: str, cells: np.ndarray, source: Source) -> str:
+    """The column's role, or "tag" if its name says so, or "words" if it could hold tags."""
+    kind = main_kind(cells)
+    if subject_of(name)[-1] in _TAG_NAMES:
+        return "tag"
+    if kind is Kind.NUMBER:
+        return judge_numbers(name, read_numbers(cells, source.decimal).values, not source.named, first=False).role
+    if kind is Kind.STAMP:
+        return "time"
+    return "identifier" if is_label_name(name) or is_machine_name(name) else "words"
 
 
 def _tags(cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -115,69 +105,73 @@ def widen(source: Source, long: LongFormat, parts: Iterator[Part], kept: Sequenc
         + (f" Not used: {', '.join(unused)}." if unused else "")
     )
     source.names, source.named = [*(source.names[place] for place in (*time, *kept)), *long.silences], True
-    return _wide_rows(source, long, parts, [*time, *kept], tag, value)
+    return _Widener(source, long, [*time, *kept], tag, value).parts(parts)
 
 
-def _wide_rows(
-    source: Source, long: LongFormat, parts: Iterator[Part], carried: list[int], tag: int, value: int
-) -> Iterator[Part]:
-    place_of_tag = {plain(name): place for place, name in enumerate(long.silences)}
-    valid_for = [silence - long.step / 2 for silence in long.silences.values()]
-    last_cell: list[object] = [""] * len(valid_for)
-    last_time = [-math.inf] * len(valid_for)
-    seen: set[int] = set()  # the tags of the open row
-    start = -math.inf  # its time
-    opening: tuple[int, list[object]] = (0, [])  # its row number and carried cells
-    done: list[tuple[int, list[object]]] = []
-    problems: dict[int, str] = {}
-    clock = Clock()
+class _Widener:
+    def __init__(self, source: Source, long: LongFormat, carried: list[int], tag: int, value: int) -> None:
+        self._source, self._long, self._carried, self._tag, self._value = source, long, carried, tag, value
+        self._clock, self._places = Clock(), {plain(name): place for place, name in enumerate(long.silences)}
+        self._valid_for = [silence - long.step / 2 for silence in long.silences.values()]
+        self._last: list[tuple[float, object]] = [(-math.inf, "")] * len(long.silences)  # each tag's time and cell
+        # The open row: its time, its row number and carried cells, and the tags that it has.
+        self._start, self._opening, self._seen = -math.inf, list[object](), set[int]()
+        self._done: list[list[object]] = []
 
-    def close() -> None:
-        fresh = (at in seen or abs(start - last_time[at]) <= limit for at, limit in enumerate(valid_for))
-        done.append(
-            (opening[0], [*opening[1], *(cell if ok else "" for cell, ok in zip(last_cell, fresh, strict=True))])
-        )
-        seen.clear()
+    def parts(self, parts: Iterator[Part]) -> Iterator[Part]:
+        for part in parts:
+            yield from self._finished(self._add(part))
+        self._close()
+        yield from self._finished({})
+        if self._start == -math.inf and not self._source.live:
+            raise ValueError(f"{self._source.title} has none of the model's tags in its column {self._long.tag!r}.")
 
-    def finished() -> Part:
-        rows, cells = zip(*done, strict=True)
-        part = Part(np.array(rows), list(np.array(cells, dtype=object).T), dict(problems))
-        done.clear()
-        problems.clear()
-        return part
+    def _add(self, part: Part) -> dict[int, str]:
+        """Take in lines, and return the problems of those that cannot be read."""
+        source, time = self._source, self._carried[: len(self._long.time)]
+        seconds = in_seconds(self._clock.read([part.columns[place] for place in time], source.decimal))
+        codes, tags = _tags(part.columns[self._tag])
+        places = np.array([*(self._places.get(plain(name), -1) for name in tags), -1])[codes]
+        unstamped = part.rows[np.isnan(seconds) & (places >= 0)].tolist()
+        if unstamped and not source.live:
+            raise ValueError(f"{source.title}, row {unstamped[0]}: a long file needs a time stamp in each row.")
+        problems = dict.fromkeys(unstamped, "the line has no readable time stamp") | part.problems
 
-    for part in parts:
-        seconds = in_seconds(clock.read([part.columns[place] for place in carried[: len(long.time)]], source.decimal))
-        order = np.arange(len(part)) if source.live else np.argsort(seconds, kind="stable")
-        part = Part(part.rows[order], [as_objects(cells[order]) for cells in part.columns], part.problems)
-        seconds = seconds[order]
-        codes, tags = _tags(part.columns[tag])
-        places = np.array([*(place_of_tag.get(plain(name), -1) for name in tags), -1])[codes]
-        lines = zip(part.rows.tolist(), seconds.tolist(), places.tolist(), part.columns[value].tolist(), strict=True)
-        for at, (row, second, place, cell) in enumerate(lines):
-            problem = part.problems.get(row)
-            if problem is None and place < 0:
-                source.leave_out("unknown tag's", [row])
-            elif problem or math.isnan(second):
-                if not source.live:
-                    raise ValueError(f"{source.title}, row {row}: a long file needs a readable time stamp in each row.")
-                done.append((row, [*(part.columns[column][at] for column in carried), *[""] * len(valid_for)]))
-                problems[row] = problem or "the line has no readable time stamp"
+        order = slice(None) if source.live else np.argsort(seconds, kind="stable")
+        columns = [seconds, places, part.columns[self._value], part.rows, *(part.columns[at] for at in self._carried)]
+        for second, place, cell, *opening in zip(
+            *(as_objects(cells[order]).tolist() for cells in columns), strict=True
+        ):
+            if opening[0] in problems:
+                self._done.append([*opening, *[""] * len(self._last)])
+            elif place < 0:
+                source.leave_out("unknown tag's", opening[:1])
             else:
-                if seen and (place in seen or abs(second - start) >= _ROW_SHARE * long.step):
-                    close()
-                if not seen:
-                    start, opening = second, (row, [part.columns[column][at] for column in carried])
-                seen.add(place)
-                last_cell[place], last_time[place] = cell, second
-                if len(seen) == len(valid_for):
-                    close()
-            if len(done) * len(valid_for) >= PART_CELLS:
-                yield finished()
-        if done:
-            yield finished()
-    if seen:
-        close()
-        yield finished()
-    elif start == -math.inf and not source.live:
-        raise ValueError(f"{source.title} has none of the model's tags in its column {long.tag!r}.")
+                self._take(second, place, cell, opening)
+        return problems
+
+    def _take(self, second: float, place: int, cell: object, opening: list[object]) -> None:
+        if place in self._seen or abs(second - self._start) >= _ROW_SHARE * self._long.step:
+            self._close()
+        if not self._seen:
+            self._start, self._opening = second, opening
+        self._seen.add(place)
+        self._last[place] = second, cell
+        if len(self._seen) == len(self._last):
+            self._close()
+
+    def _close(self) -> None:
+        if self._seen:
+            cells = (
+                cell if place in self._seen or abs(self._start - second) <= self._valid_for[place] else ""
+                for place, (second, cell) in enumerate(self._last)
+            )
+            self._done.append([*self._opening, *cells])
+            self._seen.clear()
+            check_cells(len(self._done) * len(self._last))
+
+    def _finished(self, problems: dict[int, str]) -> Iterator[Part]:
+        if self._done:
+            rows, *columns = np.array(self._done, dtype=object).T
+            self._done = []
+            yield Part(rows.astype(int), columns, problems)

@@ -6,7 +6,7 @@ A cell is missing if it is empty or says so, if it is a word among numbers, or i
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -33,80 +33,61 @@ def _spelled_like_a_code(value: float) -> bool:
     return abs(value) >= _HUGE or bool(_CODE.fullmatch(written(float(value))))
 
 
-def _could_be_code(value: float, count: int) -> bool:
-    return _spelled_like_a_code(value) or (value < 0 and count >= 3 and value == round(value, 2))
-
-
-def _stands_apart(code: float, low: float, high: float, spans: float) -> bool:
-    """Whether the code lies outside the readings, and away from zero, by that many times their range."""
-    gap = low - code if code < 0 else code - high
-    return gap > spans * (high - low) and gap > abs(code) / 4
-
-
-def _own_codes(values: np.ndarray) -> list[float]:
-    """The codes that one column proves by itself."""
-    if not len(values) or not any(_could_be_code(end, 3) for end in (float(values.min()), float(values.max()))):
+def _suspects(values: np.ndarray) -> list[float]:
+    """The values at either end of a column that are spelled like a code, or are round, negative and recur."""
+    extremes = float(values.min(initial=0)), float(values.max(initial=0))
+    if not any(_spelled_like_a_code(value) or _round_and_negative(value) for value in extremes):  # spares the sorting
         return []
     distinct, counts = (array.tolist() for array in np.unique(values, return_counts=True))
-    if len(distinct) == 1:
-        return distinct if distinct[0] in USUAL_CODES else []
-
-    def run(places: range) -> int:
-        doubted = (_could_be_code(distinct[at], counts[at]) for at in places[: min(_MOST_CODES, len(distinct) - 1)])
-        return [*doubted, False].index(False)
-
-    # The most values from each end that stand apart from all the others.
-    for below in reversed(range(run(range(len(distinct))) + 1)):
-        for above in reversed(range(run(range(len(distinct))[::-1]) + 1)):
-            rest, codes = distinct[below : len(distinct) - above], distinct[:below] + distinct[len(distinct) - above :]
-            if rest and all(_is_code(code, rest) for code in codes):
-                return codes
-    return []
+    varied = len(distinct) > _FEWEST_READINGS  # among a few fixed levels, a round number is one more level
+    levels = list(zip(distinct, counts, strict=True))
+    ends = {*levels[:-1][:_MOST_CODES], *levels[1:][-_MOST_CODES:]}  # a constant has no ends
+    return [
+        value
+        for value, count in ends
+        if _spelled_like_a_code(value) or (_round_and_negative(value) and count >= 3 and varied)
+    ]
 
 
-def _is_code(code: float, rest: list[float]) -> bool:
-    # Among a few fixed levels, a round number is one more level.
-    credible = _spelled_like_a_code(code) or len(rest) >= _FEWEST_READINGS
-    never_negative = code <= -99 and rest[0] >= 0
-    return credible and (never_negative or _stands_apart(code, rest[0], rest[-1], spans=1))
+def _round_and_negative(value: float) -> bool:
+    return value < 0 and value == round(value, 2)
+
+
+def _far_from(values: np.ndarray, suspects: Collection[float], spans: float) -> list[float]:
+    """The suspects that lie outside the other values by that many times their range, or far below a zero floor."""
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    rest = values[~np.isin(values, [code for code in suspects if low <= code <= high])]
+    low, high = (float(rest.min()), float(rest.max())) if len(rest) else (0, 0)
+    gaps = {code: low - code if code < 0 else code - high for code in suspects}
+    return [
+        code
+        for code, gap in gaps.items()
+        if gap > max(spans * (high - low), abs(code) / 4) or (code <= -99 and low >= 0)
+    ]
 
 
 def find_codes(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
-    """Each column's codes: those that it proves, and those of the other columns and the usual ones if far from it."""
-    columns = {name: values for name, values in columns.items() if len(values) > _FEWEST_READINGS}
-    own = {name: _own_codes(known(values)) for name, values in columns.items()}
-    proved = Counter(code for codes in own.values() for code in codes if abs(code) >= 99)
-    shared = sorted({*USUAL_CODES, *(code for code, _ in proved.most_common(10))})
-    found = {}
-    for name, values in columns.items():
-        rest = known(values[~coded] if (coded := among(values, [*shared, *own[name]])).any() else values)
-        apart = (
-            code
-            for low, high in [(float(rest.min()), float(rest.max())) if len(rest) else (0, 0)]
-            for code in shared
-            if _stands_apart(code, low, high, spans=0.1 if code in proved else 1)
-            or (code in proved and code < 0 <= low)
-        )
-        found[name] = sorted({*own[name], *apart})
-    return found
+    """Each column's codes. One that some column proves is a code in the others too, even if less far from them."""
+    columns = {name: known(values) for name, values in columns.items() if len(values) > _FEWEST_READINGS}
+    suspects = {name: _suspects(values) for name, values in columns.items()}
+    own = {name: _far_from(values, {*suspects[name], *USUAL_CODES}, spans=1) for name, values in columns.items()}
+    proved = Counter(code for name in columns for code in own[name] if code in suspects[name] and abs(code) >= 99)
+    shared = [code for code, _ in proved.most_common(10)]
+    return {
+        name: sorted({*own[name], *_far_from(values, own[name] + shared, spans=0.1)})
+        for name, values in columns.items()
+    }
 
 
-def among(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
-    found = np.zeros(len(values), dtype=bool)
-    low, high = (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else (0, 0)
+def blank_codes(values: np.ndarray, codes: Iterable[float]) -> Counter[str]:
+    """Put NaN in place of the codes, and count them."""
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    counts: Counter[str] = Counter()
     for code in codes:
         if low <= code <= high:
-            found |= values == code
-    return found
-
-
-def blank_codes(values: np.ndarray, codes: Sequence[float]) -> Counter[str]:
-    """Put NaN in place of the codes, and count them."""
-    if not codes or not (found := among(values, codes)).any():
-        return Counter()
-    counts = Counter(map(written, values[found].tolist()))
-    values[found] = np.nan
-    return counts
+            counts[written(code)] += int(np.count_nonzero(found := values == code))
+            values[found] = np.nan
+    return +counts
 
 
 def category_codes(cells: np.ndarray, named: Sequence[str]) -> tuple[np.ndarray, list[str]]:

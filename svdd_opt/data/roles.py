@@ -4,15 +4,16 @@ A name speaks through its head, the last word that is no unit or filler: "bearin
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from svdd_opt.data.cells import as_objects, blanks, known, plain
+from svdd_opt.data.cells import known, plain, sample
 from svdd_opt.data.labels import says_normal_or_not
 from svdd_opt.data.layout import Kind, kind_of
 from svdd_opt.data.times import ELAPSED, number_form, stamp_parts
@@ -20,6 +21,7 @@ from svdd_opt.data.times import ELAPSED, number_form, stamp_parts
 Role = Literal["reading", "category", "time", "label", "weight", "identifier", "counter", "text", "empty", "ignored"]
 MOST_LABELS = 30
 MOST_CATEGORIES = 30
+_LOOKS_LIKE_A_LABEL = "looks like a label; to use it, pass --label"
 
 
 def _set(words: str) -> frozenset[str]:
@@ -95,19 +97,16 @@ def kinds_in(cells: np.ndarray) -> Counter[Kind]:
     """What a sample of the filled cells holds."""
     if cells.dtype.kind in "biufmM":
         return Counter([Kind.STAMP if cells.dtype.kind in "mM" else Kind.NUMBER])
-    return Counter(kind for kind in map(kind_of, _sample(cells)) if kind is not Kind.NOTHING)
-
-
-def _sample(cells: np.ndarray) -> list[object]:
-    if len(cells) > 500:  # steps of the golden ratio fall in with no period of the rows
-        spread = (np.arange(500) * 0.6180339887 % 1 * len(cells)).astype(int)
-        cells = cells[spread] if not blanks(cells[spread]).all() else cells[~blanks(cells)][:500]
-    return as_objects(cells).tolist()
+    return Counter(kind for kind in map(kind_of, sample(cells)) if kind is not Kind.NOTHING)
 
 
 def main_kind(cells: np.ndarray) -> Kind:
     kinds = kinds_in(cells)
     return next((kind for kind in (Kind.NUMBER, Kind.STAMP) if 2 * kinds[kind] >= kinds.total()), Kind.WORD)
+
+
+def _whole(values: np.ndarray) -> bool:
+    return all((some == some.round()).all() for some in (values[:100], values))  # the first rows settle most columns
 
 
 def _one_way(values: np.ndarray) -> bool:
@@ -129,45 +128,53 @@ def _in_blocks(values: np.ndarray, distinct: int) -> bool:
     return int(np.count_nonzero(values[1:] != values[:-1])) == distinct - 1
 
 
+def _is_time(name: str, values: np.ndarray, one_way: bool, stepped: bool) -> bool:
+    words, dated = words_of(name), number_form(values) != ELAPSED
+    # T is also a temperature, and h a height, so these need better evidence.
+    abbreviated = set(words) <= _TIME_UNITS | {"t", "ts"} and (stepped or dated or name == "t")
+    greatest = _CALENDAR.get(plain(name))
+    return (
+        (one_way and (words[-1] in _TIME or plain(name) in _CALENDAR or abbreviated))
+        or (dated and is_time_name(name))
+        or plain(name) in ("timestamp", "date", "datetime")
+        or (greatest is not None and _whole(values) and 0 <= values.min() <= values.max() <= greatest)
+    )
+
+
 def judge_numbers(name: str, values: np.ndarray, nameless: bool, first: bool) -> Column:
     """`nameless`: the name is made up, and so cannot speak against the values."""
     rows, values = len(values), known(values)
     if 2 * len(values) < rows:
         return Column(name, "empty", "over half of its readings are missing" if len(values) else "empty", any(values))
-    whole = all((some == some.round()).all() for some in (values[:100], values))
-    words, one_way = words_of(name), _one_way(values)
-    head, step = words[-1], _even_step(values) if one_way else 0
+    whole, one_way = _whole(values), _one_way(values)
+    words, step = words_of(name), _even_step(values) if one_way else 0
+    counting = words[-1] in _COUNTER and not is_machine_name(name)
 
-    dated = number_form(values) != ELAPSED
-    if (head in _TIME and (one_way or (dated and len(words) == 1))) or plain(name) in ("timestamp", "date", "datetime"):
-        return Column(name, "time", "time stamps", doubtful=not is_time_name(name) and not dated)
-    # T is also a temperature, and h a height.
-    if all(word in _TIME_UNITS | {"t", "ts"} for word in words) and (step or (one_way and (name == "t" or dated))):
-        return Column(name, "time", "time stamps")
-    if plain(name) in _CALENDAR and (
-        (whole and 0 <= values.min() <= values.max() <= _CALENDAR[plain(name)]) or one_way
-    ):
-        return Column(name, "time", "time stamps")
-    if one_way and whole and dated and values.min() > 1e9 and len(values) >= 20:
+    if _is_time(name, values, one_way, bool(step)):
+        return Column(name, "time", "time stamps", doubtful=len(words) > 1 and not is_time_name(name))
+    if one_way and whole and len(values) >= 20 and values.min() > 1e9 and number_form(values) != ELAPSED:
         return Column(name, "time", "Unix times, by its values alone", doubtful=True)
-    if head in _COUNTER and (step or (one_way and whole and len(words) == 1)) and not is_machine_name(name):
+    if counting and (step or (one_way and whole and len(words) == 1)):
         return Column(name, "counter", "counts the rows")
     if (step and (nameless or first)) or (whole and step == 1 and values[0] in (0, 1)):
         return Column(name, "counter", "counts the rows, by its values alone", doubtful=not nameless)
-    if not whole:
-        return Column(name, "reading", "numbers")
+    return _judge_whole_numbers(name, values, one_way) if whole else Column(name, "reading", "numbers")
 
-    distinct = len(pd.unique(values))
+
+def _judge_whole_numbers(name: str, values: np.ndarray, one_way: bool) -> Column:
+    words, distinct = words_of(name), len(pd.unique(values))
+    in_blocks, flag = _in_blocks(values, distinct), distinct <= 2 and np.abs(values).max() <= 1
+    numbering = words[-1] in _NUMBERING or plain(name).startswith("unnamed") or " ".join(words) in _COUNTER
+    # "run" may say whether it runs, and "engine" may be a temperature.
+    machine = is_machine_name(name) and not (flag and values.min() < 1)
+    recurring = subject_of(name)[-1] in _MACHINE and 5 * distinct <= len(values)
+
     if is_label_name(name) and distinct <= MOST_LABELS:
-        return Column(name, "label", "looks like a label; to use it, pass --label", doubtful=True)
-    numbering = head in _NUMBERING or plain(name).startswith("unnamed") or (head in _COUNTER and len(words) == 1)
-    if head == "id" or (numbering and (distinct == len(values) or one_way)):
-        return Column(name, "identifier", "identifiers", distinct < len(values) and not _in_blocks(values, distinct))
-    flag = distinct <= 2 and values.min() >= -1 and values.max() <= 1
-    if is_machine_name(name) and not (flag and values.min() < 1):  # "run" may say whether it runs
-        recurring = subject_of(name)[-1] in _MACHINE and 5 * distinct <= len(values)
-        if _in_blocks(values, distinct) or recurring:
-            return Column(name, "identifier", "numbers the machines or runs", not _in_blocks(values, distinct))
+        return Column(name, "label", _LOOKS_LIKE_A_LABEL, doubtful=True)
+    if words[-1] == "id" or (numbering and (distinct == len(values) or one_way)):
+        return Column(name, "identifier", "identifiers", doubtful=not in_blocks)
+    if machine and (in_blocks or recurring):
+        return Column(name, "identifier", "numbers the machines or runs", doubtful=not in_blocks)
     if flag and (distinct == 2 or plain(name).endswith("flag")):
         return Column(name, "reading", "only 0/1 or 1/-1; if it is a label, pass it as --label", doubtful=True)
     return Column(name, "reading", "numbers")
@@ -177,9 +184,10 @@ def judge_text(name: str, codes: np.ndarray, distinct: Sequence[str]) -> Column:
     """`codes` are places among the `distinct` spellings, and -1 where missing."""
     filled = codes[codes >= 0]
     counts, head = np.bincount(filled), words_of(name)[-1]
-    verdicts = counts[[says_normal_or_not(value) for value in distinct]].sum() if len(distinct) <= MOST_LABELS else 0
-    if len(distinct) <= MOST_LABELS and (is_label_name(name) or (2 * verdicts > len(filled) and head not in _REMARK)):
-        return Column(name, "label", "looks like a label; to use it, pass --label", doubtful=True)
+    if len(distinct) <= MOST_LABELS:
+        verdicts = counts[[says_normal_or_not(value) for value in distinct]].sum()
+        if is_label_name(name) or (2 * verdicts > len(filled) and head not in _REMARK):
+            return Column(name, "label", _LOOKS_LIKE_A_LABEL, doubtful=True)
     if head in _NUMBERING or is_machine_name(name) or (len(distinct) >= 5 and _in_blocks(filled, len(distinct))):
         return Column(name, "identifier", "identifiers")
     # The share of values seen once estimates how often a later row will bring a new one, and alarm for it.
@@ -192,31 +200,31 @@ def judge_text(name: str, codes: np.ndarray, distinct: Sequence[str]) -> Column:
     return Column(name, "text", "text")
 
 
+def _date_and_clock(name: str, cells: np.ndarray) -> tuple[bool, bool]:
+    """Whether a column of times holds dates, and whether it holds clock times."""
+    if cells.dtype.kind == "M":
+        return True, bool((cells > cells.astype("M8[D]")).any())
+    date, clock = np.any([stamp_parts(cell) for cell in sample(cells, 50)], axis=0).tolist()
+    return date or (plain(name) in ("date", "datum") and not clock), clock
+
+
 def choose_time(candidates: Mapping[str, np.ndarray]) -> list[str]:
     """Of the columns that hold times, those that together make a row's time stamp, as `Clock.read` takes them."""
-    named = {plain(name): name for name in candidates}
-    calendar = [named.get(part) for part in _CALENDAR] + [None]
-    dates: list[str] = []
-    clocks: list[str] = []
-    both: list[str] = []
+    holding = defaultdict(list)
     for name, cells in candidates.items():
-        if cells.dtype.kind == "M":
-            known = cells[~np.isnat(cells)][:1000]
-            date, clock = True, bool((known != known.astype("M8[D]")).any())
-        elif main_kind(cells) is Kind.STAMP:
-            date, clock = np.any([stamp_parts(cell) for cell in _sample(cells)[:50]], axis=0)
-        else:
-            date, clock = plain(name) in ("date", "datum"), False
-        (both if date and clock else dates if date else clocks if clock else []).append(name)
+        holding[_date_and_clock(name, cells)].append(name)
+    both, dates, clocks = holding[True, True], holding[True, False], holding[False, True]
     clocks += [name for name in dates[1:] if plain(name) in ("time", "zeit")]  # 18.30.00 looks like a date
+    named = {plain(name): name for name in candidates}
+    calendar = [named[part] for part in takewhile(named.__contains__, _CALENDAR)]
     if dates and clocks and not both:
         return [dates[0], clocks[0]]
-    if calendar.index(None) >= 3 and not both:
-        return [name for name in calendar[: calendar.index(None)] if name]
-    others = sorted(set(candidates) - set(calendar), key=lambda name: (not is_time_name(name), name))
-    ranked = [*both, *clocks, *dates, *others]
+    if len(calendar) >= 3 and not both:
+        return calendar
+    numbers = [name for name in holding[False, False] if plain(name) not in _CALENDAR]
+    ranked = [*both, *clocks, *dates, *sorted(numbers, key=is_time_name, reverse=True)]
     # A date that is the same in every row is that of the export.
-    return sorted(ranked, key=lambda name: len(set(_sample(candidates[name]))) == 1)[:1]
+    return sorted(ranked, key=lambda name: len(set(sample(candidates[name]))) == 1)[:1]
 
 
 def sentences(columns: Sequence[Column]) -> list[str]:

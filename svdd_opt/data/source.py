@@ -49,6 +49,10 @@ class Part:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def has_problem(self) -> np.ndarray:
+        return np.isin(self.rows, list(self.problems))
+
     def take(self, chosen: np.ndarray | slice) -> "Part":
         return Part(self.rows[chosen], [cells[chosen] for cells in self.columns], self.problems)
 
@@ -61,14 +65,14 @@ def joined(parts: Iterable[Part]) -> Part:
     for part in parts:
         kept.append(part)
         check_cells(count := count + len(part) * len(part.columns))
-    if len(kept) == 1:
-        return kept[0]
     columns = [joined_cells(chunks) for chunks in zip(*(part.columns for part in kept), strict=True)]
     problems = {row: text for part in kept for row, text in part.problems.items()}
     return Part(np.concatenate([part.rows for part in kept]), columns, problems)
 
 
 def joined_cells(chunks: Sequence[np.ndarray]) -> np.ndarray:
+    if len(chunks) == 1:
+        return chunks[0]
     kinds = {chunk.dtype.kind for chunk in chunks}
     alike = len(kinds) == 1 or kinds <= set("biuf")
     return np.concatenate(chunks if alike else [as_objects(chunk) for chunk in chunks])

@@ -1,4 +1,4 @@
-"""Whole files in memory."""
+"""Whole files in memory, and what they share with the batches of a later file."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +6,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from svdd_opt.data.cells import texts
+from svdd_opt.data.cells import as_objects, blanks, texts
 from svdd_opt.data.roles import Column
 from svdd_opt.data.schema import Schema
+
+
+class Runs:
+    """Numbers the runs, part after part. One starts where the machine's identifier changes; a blank changes nothing."""
+
+    def __init__(self) -> None:
+        self._machine, self._run = "", 0
+
+    def of(self, cells: np.ndarray) -> np.ndarray:
+        filled = np.flatnonzero(~blanks(cells))
+        machines = np.append(np.array([self._machine], dtype=object), as_objects(cells[filled]))
+        changes = np.zeros(len(cells), dtype=int)
+        changes[filled] = (machines[1:] != machines[:-1]) & (machines[:-1] != "")
+        runs = self._run + changes.cumsum()
+        self._machine, self._run = machines[-1], runs[-1]
+        return runs
 
 
 def stamps_of(time_cells: list[np.ndarray]) -> np.ndarray | None:

@@ -59,15 +59,12 @@ def _open_arff(title: str, text: str) -> Source:
 
 def _open_json(title: str, text: str) -> Source:
     """A list of objects, or one on each line. A nested object's fields become columns such as "pump.flow"."""
-    if text.lstrip()[0] == "[":
+    if text.lstrip()[0] != "[":
+        text = "[" + re.sub(r"}(?=\s*\n\s*{)", "},", text).rstrip() + "]"
+    try:
         objects = json.loads(text)
-    else:
-        objects = []
-        for row, line in enumerate(text.split("\n"), 1):
-            try:
-                objects += [json.loads(line)] if line.strip() else []
-            except ValueError:
-                raise ValueError(f"Row {row} is no JSON object. Give one on each line, or a list of them.") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Row {error.lineno} is no JSON. Give an object on each line, or a list of them.") from None
     frame = pd.json_normalize(objects)
     for name, column in frame.select_dtypes(object, exclude="str").items():
         frame[name] = column.map(lambda cell: json.dumps(cell) if isinstance(cell, list) else cell)

@@ -17,16 +17,13 @@ def write(path, live=False, then=None, data=None):
             raise then
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.TSV", "a.csv.gz", "a.tsv.bz2", "a.csv.xz", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.csv", "a.TSV", "a.csv.gz", "a.tsv.bz2", "a.csv.xz"])
 def test_the_format_follows_the_ending_and_replaces_its_own_kind(name, tmp_path):
     for live in (False, True, False):
         write(tmp_path / name, live)
-    if name == "a.parquet":
-        table = pd.read_parquet(tmp_path / name)
-    else:
-        table = pd.read_csv(tmp_path / name, sep="\t" if "tsv" in name.lower() else ",", dtype={"input_Score": str})
+    table = pd.read_csv(tmp_path / name, sep="\t" if "tsv" in name.lower() else ",", dtype={"input_Score": str})
     assert list(table) == ["input_Score", *SCORE_COLUMNS] and [path.name for path in tmp_path.iterdir()] == [name]
-    assert table["input_Score"].tolist() == ["007", "=1+1" if name == "a.parquet" else "'=1+1", "-5"] * 2
+    assert table["input_Score"].tolist() == ["007", "'=1+1", "-5"] * 2
     assert table["top_features"].fillna("").tolist() == RESULTS[3] * 2 and table["alarm"].tolist() == [0, 1, 1] * 2
     np.testing.assert_allclose(table["score"], np.tile(SCORES, 2), rtol=2e-9)
 
@@ -36,7 +33,7 @@ def test_standard_output(capsys):
     assert capsys.readouterr().out.splitlines()[1:3] == ["007,0.333333333,0.5,0,,", '\'=1+1,,1,1,"a, b",flow']
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.json", "a.parquet.gz"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.json", "a.parquet", "a.xlsx.gz"])
 def test_other_endings_are_refused(name, tmp_path):
     with pytest.raises(ValueError, match="results are written as"):
         write(tmp_path / name)

@@ -244,7 +244,7 @@ def test_missing_values_stay_rows(tmp_path):
         (lambda text: insert(text, 9, 't,"p, q,1,2,3,normal'), "Row 10 opens a quote"),
         (lambda text: text.replace("P0007", '"see log').replace("P0008", 'valve 6"'), "Row 9 opens a quote"),
         (lambda text: "a b c\n1.5 2.25 3\n10.5 3\n100.5 2 3\n1 2 7\n", "Row 3 has 2 cells, not 3"),
-        (lambda text: '{"a": 1}\n{"a": \n', "Row 2 is no JSON object"),
+        (lambda text: '{"a": 1}\n{"a": \n', "Row 2 is no JSON"),
         (lambda text: "@relation r\n@attribute a string\n@data\nx\n", "string attributes"),
         (lambda text: insert(text, 20, "time,part,flow,pressure,temperature,state"), "Row 21 holds names"),
         (lambda text: text + "\nSummary\nsensor,,least,most\nflow,,27,33\n", "Row 44 holds names"),
