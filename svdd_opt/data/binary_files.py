@@ -25,6 +25,7 @@ from svdd_opt.data.source import (
     check_width,
     in_parts,
     made_up_names,
+    place_of,
 )
 from svdd_opt.files import MAX_UNPACKED_BYTES, check_size, check_unpacked_size
 
@@ -68,19 +69,15 @@ def open_workbook(path: Path, options: ReadOptions, expected: Expected | None) -
     _check_sheet_extents(path)
     with path.open("rb") as stream:
         workbook = CalamineWorkbook.from_filelike(stream)
-    sheets = workbook.sheet_names
+    candidates = sheets = workbook.sheet_names
     if options.sheet is not None:
-        numbered = {str(number): name for number, name in enumerate(sheets, 1)}
-        known = numbered | {plain(name): name for name in sheets}
-        candidates = [known.get(plain(options.sheet)) or check_choice("sheet", options.sheet, sheets)]
-    else:
-        candidates = sheets
+        candidates = [sheets[place_of(options.sheet, sheets, "sheet")]]
     for sheet in candidates:  # a cover sheet holds no table of numbers
         rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
         if sum(any(map(is_number, row)) for row in rows[:300]) > 1:
             break
     # A table need not start in column A.
-    first = next((place for place in range(len(rows[0])) if any(row[place] != "" for row in rows)), 0) if rows else 0
+    first = next((place for place, cells in enumerate(zip(*rows, strict=True)) if set(cells) != {""}), 0)
     head = [row[first:] for row in rows[:HEAD_ROWS]]
     layout = find_layout(head, options.header_row)
 
@@ -137,12 +134,12 @@ def open_matlab(path: Path, options: ReadOptions, expected: Expected | None) -> 
     for name, value in content.items():
         fields = {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
         arrays |= {
-            key: None if isinstance(item, io.matlab.MatlabOpaque) else item.toarray() if sparse.issparse(item) else item
+            key: item.toarray() if sparse.issparse(item) else item
             for key, item in fields.items()
-            if key[0] != "_"
+            if key[0] != "_" and not isinstance(item, io.matlab.MatlabOpaque)
         }
-    if arrays and all(array is None for array in arrays.values()):
-        raise ValueError("A MATLAB table or object cannot be read. Save table2array(T), or use writetable.")
+    if not arrays:
+        raise ValueError("It holds no array. For a MATLAB table, save table2array(T), or use writetable.")
     return _array_source(path, "MATLAB file", arrays, options.sheet, expected)
 
 
@@ -151,50 +148,48 @@ def _field(name: str) -> str:
     return name.rpartition(".")[2]
 
 
+def _main_array(arrays: dict[str, np.ndarray], wanted: str | None) -> str:
+    """The one that is asked for, or X, or the only matrix; among vectors alone, the longest."""
+    matrices = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
+    if wanted is not None:
+        matrices = [name for name in matrices if _field(name) == wanted] or [check_choice("array", wanted, matrices)]
+    vectors = sorted((name for name in arrays if arrays[name].ndim == 1), key=lambda name: -len(arrays[name]))
+    found = [name for name in matrices if plain(_field(name)) == "x"] or matrices or vectors[:1]
+    if len(found) != 1:
+        shapes = listed(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(f"Expected one array of rows by columns, found: {shapes}. Call it X, or name it with --sheet.")
+    return found[0]
+
+
 def _array_source(
     path: Path, form: str, found: Mapping[str, object], wanted: str | None, expected: Expected | None
 ) -> Source:
     """One table from named arrays: a matrix, plus every vector beside it with a value for each of its rows."""
     arrays = {name: np.asanyarray(value) for name, value in found.items()}
     arrays = {name: array[:, 0] if array.shape[1:] == (1,) else array for name, array in arrays.items()}
-    if expected and len(expected.numbers) > 1 and all(array.ndim < 2 for array in arrays.values()):
-        # Formats that drop a dimension store one row like one column; the model knows which it needs.
-        rows = [name for name, array in arrays.items() if len(expected.numbers) == array.size and not array.dtype.names]
-        arrays |= {rows[0]: arrays[rows[0]][None]} if len(rows) == 1 else {}
-    matrices = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
-    vectors = {name: array for name, array in arrays.items() if array.ndim == 1 and name not in matrices}
-    if wanted is not None:
-        matrices = [name for name in matrices if _field(name) == wanted] or [check_choice("array", wanted, matrices)]
-    matrices = [name for name in matrices if plain(_field(name)) == "x"] or matrices
-    if len(matrices) > 1 or not (matrices or vectors):
-        shapes = listed(f"{name} {array.shape}" for name, array in arrays.items())
-        raise ValueError(f"Expected one array of rows by columns, found: {shapes}. Call it X, or name it with --sheet.")
-
-    main = matrices[0] if matrices else max(vectors, key=lambda name: len(vectors[name]))
-    if any(array.dtype.kind == "c" for array in (arrays[main], *vectors.values())):
-        raise ValueError("It holds complex numbers. Save their real and imaginary parts as two columns.")
-    if form == "MATLAB file" and sum(_field(name) == _field(main) for name in arrays) > 1:  # train.X and test.X
-        vectors = {name: vector for name, vector in vectors.items() if name.split(".")[0] == main.split(".")[0]}
-    used, count = {main}, len(arrays[main])
-    nameless = matrices or plain(_field(main)) == "x"
-    frame = pd.DataFrame(arrays[main] if nameless else {_field(main): arrays[main]}, copy=False)
+    main = _main_array(arrays, wanted)
+    table, unused = arrays.pop(main), []
+    # Formats that drop a dimension store one row like one column; the model knows which it needs.
+    alone = not table.dtype.names and all(array.shape != table.shape for array in arrays.values())
+    if expected and alone and table.shape == (len(expected.numbers),):
+        table = table[None]
+    nameless = table.ndim == 2 or table.dtype.names or plain(_field(main)) == "x"
+    frame = pd.DataFrame(table if nameless else {_field(main): table}, copy=False)
     named = not isinstance(frame.columns, pd.RangeIndex)
-    names = list(frame.columns) if named else made_up_names(frame.shape[1])
-    label = None
-    beside = []
-    for name, vector in vectors.items():
-        if plain(_field(name)) in _NAME_ARRAYS and len(vector) == len(names):
+    names, beside = list(frame) if named else made_up_names(frame.shape[1]), {}
+    rivals = {name.partition(".")[0] for name in arrays if _field(name) == _field(main)}  # test, beside train.X
+    for name, vector in arrays.items():
+        if plain(_field(name)) in _NAME_ARRAYS and vector.shape == (len(names),):
             names, named = [text.strip() for text in vector.astype(str).tolist()], True
-        elif len(vector) == count and name != main:
-            frame[frame.shape[1]] = vector.astype(str) if vector.dtype.kind == "S" else vector
-            beside.append(_field(name))
-            label = beside[-1] if plain(beside[-1]) in _LABEL_ARRAYS and len(pd.unique(vector)) <= 30 else label
+        elif vector.shape == (len(frame),) and name.partition(".")[0] not in rivals:
+            beside[_field(name)] = frame[frame.shape[1]] = vector.astype(str) if vector.dtype.kind == "S" else vector
         else:
-            continue
-        used.add(name)
-    names += beside
-    source = Source(str(path), names, lambda _: in_parts(frame), form, named, label=label)
-    if unused := [name for name in arrays if name not in used]:
+            unused.append(name)
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise ValueError("It holds complex numbers. Save their real and imaginary parts as two columns.")
+    labels = (name for name in beside if plain(name) in _LABEL_ARRAYS and len(pd.unique(beside[name])) <= 30)
+    source = Source(str(path), [*names, *beside], lambda _: in_parts(frame), form, named, label=next(labels, None))
+    if unused:
         source.notes.append(f"Other arrays were not read: {listed(unused)}.")
     return source
 

@@ -49,7 +49,7 @@ def blanks(cells: np.ndarray) -> np.ndarray:
 def as_objects(cells: np.ndarray) -> np.ndarray:
     if cells.dtype.kind in "OS":
         return cells if cells.dtype == object else cells.astype(str).astype(object)
-    return pd.Series(cells).astype(object).where(pd.notna(cells), "").to_numpy()
+    return np.where(pd.isna(cells), "", (pd.Index(cells) if cells.dtype.kind in "mM" else cells).astype(object))
 
 
 def sample(cells: np.ndarray, size: int = 500) -> list[object]:
@@ -143,13 +143,13 @@ def find_decimal_mark(cells: Iterable[object], presumed: str | None) -> str | No
     numbers = (str(split_unit(cell)[0]) for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
     votes: Counter[str] = Counter()
     unclear = set()
-    for number in filter(is_number, numbers):
+    for number in numbers:
         marks = [mark for mark in ".," if parse_number(number, mark) is not None]
         if len(marks) == 1:
             votes[marks[0]] += 1
-        else:
+        elif marks and plain(number) not in MISSING:
             unclear |= set(marks) & set(number)
-        if votes.total() == 1000:
+        if votes.total() == 200:
             break
     if votes:
         return max(".,", key=votes.__getitem__)

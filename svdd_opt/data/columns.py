@@ -11,7 +11,7 @@ from svdd_opt.checks import listed
 from svdd_opt.data.cells import Numbers, distinct_cells, plain, read_numbers, written
 from svdd_opt.data.labels import read_labels
 from svdd_opt.data.layout import Kind
-from svdd_opt.data.long_format import LongFormat, find_long_format, widen
+from svdd_opt.data.long_format import LongFormat, find_long_format, merged, widen
 from svdd_opt.data.missing import (
     MissingCounts,
     as_categories,
@@ -113,7 +113,7 @@ class _Files:
     def absences(self, features: Sequence[str]) -> list[str]:
         notes = []
         for file, places in zip(self.files, self._places, strict=True):
-            lacking = [] if file.source.absent_is_zero else [name for name in features if plain(name) not in places]
+            lacking = [name for name in features if plain(name) not in places and not file.source.absent_is_zero]
             if 2 * len(lacking) >= len(features):
                 raise ValueError(
                     f"{file.source.title} lacks {len(lacking)} of the {len(features)} columns of readings: "
@@ -147,28 +147,27 @@ def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOption
     return column
 
 
-def _read_times(files: _Files, time: list[str]) -> tuple[np.ndarray | None, Clock]:
-    clock = Clock()
-    if not time:
-        return None, clock
-    parts = []
-    for file, *columns in zip(files.files, *map(files.chunks, time), strict=True):
+def _read_times(files: _Files, names: list[str]) -> tuple[list[str], np.ndarray | None, Clock]:
+    """The columns that make up a time stamp, the times, and what reading them has shown."""
+    time, clock, parts = choose_time({name: files.cells(name) for name in names}), Clock(), []
+    for file, *columns in zip(files.files, *map(files.chunks, time), strict=True) if time else ():
         clock = Clock(clock.day_first)
         parts.append(clock.read(columns, file.source.decimal))
-    if len({part.dtype.kind for part in parts}) > 1:  # some file has no dates
+    if any(part.dtype.kind == "M" for part in parts):  # times without a date do not mix with dates
         parts = [part if part.dtype.kind == "M" else np.full(len(part), "NaT", "M8[us]") for part in parts]
-    times = np.concatenate(parts)
-    return (None if pd.isna(times).all() else times), clock
+    if all(pd.isna(part).all() for part in parts):
+        return [], None, clock
+    return time, joined_cells(parts), clock
 
 
 def _label_for_later(files: _Files, columns: list[Column], named: Sequence[str]) -> tuple[str | None, str | None]:
     """The label column of later files and its normal label, from a label column that was named, or that looks it."""
-    labels = sorted((column for column in columns if column.role == "label"), key=lambda column: column.doubtful)
-    for column in labels:
-        if not column.doubtful or is_label_name(column.name) or plain(column.name) in ("state", "status", "condition"):
+    for column in sorted(columns, key=lambda column: column.doubtful):
+        credible = is_label_name(column.name) or plain(column.name) in ("state", "status", "condition")
+        if column.role == "label" and (credible or not column.doubtful):
+            codes, distinct = distinct_cells(files.cells(column.name))
+            values = as_labels(np.array(list(map(written, distinct)), dtype=object), named)
             with suppress(ValueError):
-                codes, distinct = distinct_cells(files.cells(column.name))
-                values = as_labels(np.array(list(map(written, distinct)), dtype=object), named)
                 return column.name, read_labels(values, counts=np.bincount(codes)).normal
             return column.name, None
     return None, None
@@ -245,9 +244,7 @@ def read_table(
             "Name one with --feature, or check --separator and --header-row."
         )
     readings = {name: numbers[name].values for name in features}
-    time = choose_time({name: files.cells(name) for name in having("time")})
-    times, clock = _read_times(files, time)
-    time = [] if times is None else time
+    time, times, clock = _read_times(files, having("time"))
     machine, runs = _find_runs(files, having("identifier"))
     label = next((column.name for column in columns if column.role == "label" and not column.doubtful), None)
     later_label, normal_label = _label_for_later(files, columns, options.missing)
@@ -255,7 +252,7 @@ def read_table(
     for name in features:
         missing.add(name, numbers[name].missing)
     units = {name: numbers[name].unit for name in features if numbers[name].unit}
-    longs = [file.long for file in files.files if file.long]
+    constants = {name: float(values[0]) for name, values in readings.items() if (values == values[0]).all()}
 
     columns.sort(key=lambda column: (not column.doubtful, column.role != "reading", column.role != "category"))
     notes = [line for file in files.files for line in file.source.summary(len(file.cells))]
@@ -294,12 +291,8 @@ def read_table(
             codes={name: codes[name] for name in features if codes.get(name)},
             missing=tuple(map(str, options.missing)),
             units=units,
-            constants={
-                name: float(v[0]) for name, v in readings.items() if (v[:100] == v[0]).all() and (v == v[0]).all()
-            },
+            constants=constants,
             decimal=files.first.decimal if files.first.form.startswith("text") else None,
-            long=replace(longs[0], silences={k: v for one in longs for k, v in one.silences.items()})
-            if longs
-            else None,
+            long=merged([file.long for file in files.files if file.long]),
         ),
     )

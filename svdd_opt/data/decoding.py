@@ -99,8 +99,9 @@ class Lines:
         if self._decoder is None:
             if self.encoding is None and raw.isascii() and not self.live:  # ASCII settles nothing
                 return raw.decode()
-            end = max(raw.rfind(b"\n"), 0) if raw[-1:] != b"\n" and (self.live or len(raw) == BLOCK_BYTES) else len(raw)
-            whole_characters = raw[: end - end % 2 if b"\0" in raw else end] or raw or b"\n"
+            # The block may end inside a character. Its last line feed does not, give or take the zeros of UTF-16.
+            end = len(raw) if len(raw) < BLOCK_BYTES and not self.live else raw.rfind(b"\n") + 1
+            whole_characters = raw[: end - end % 4 if b"\0" in raw else end] or raw or b"\n"
             self.encoding = self.encoding or _decoded(whole_characters).original_encoding
             self._decoder = codecs.getincrementaldecoder(str(self.encoding))("replace" if self.live else "strict")
             return self._decode(raw).removeprefix("\ufeff")

@@ -106,7 +106,9 @@ class _Body:
     def parts(self, first: str) -> Iterator[Part]:
         footer = ""
         for block in chain([first], iter(self.stream.read, "")):
-            block = self._completed(footer + block).replace("\0", "")  # what a power cut leaves in a log
+            block = self._completed(footer + block)
+            if "\0" in block:  # what a power cut leaves in a log
+                block = block.replace("\0", "")
             block, footer = (self._below_the_heading(block), "") if self.stream.live else self._above_remarks(block)
             if part := self._read_regular(block) or self._read_mended(block):
                 yield part
@@ -114,10 +116,9 @@ class _Body:
 
     def _completed(self, block: str) -> str:
         """A quoted cell may go on in the next block. Then one more quote would close it."""
-        while self._folded(block[-_LONGEST_CELL:] + '"\n').endswith(f'{BREAK}"\n'):
-            if not (more := self.stream.read(_PATIENCE)):
-                break
-            block += more
+        more = block
+        while more and self._folded(block[-_LONGEST_CELL:] + '"\n').endswith(f'{BREAK}"\n'):
+            block += (more := self.stream.read(_PATIENCE))
         return block
 
     def _below_the_heading(self, block: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
+from itertools import islice
 
 from svdd_opt.data.cells import MISSING, is_blank, is_number, is_unit, parse_number, plain, split_unit, written
 from svdd_opt.data.times import is_stamp
@@ -55,15 +56,18 @@ class Layout:
     kinds: list[Kind]  # of the first columns
 
 
-def _column_kinds(rows: list[Row], width: int) -> list[Kind]:
-    kinds = []
-    for place in range(min(width, _COLUMNS_SEEN)):
-        seen = Counter(kind_of(row[place]) for row in rows if place < len(row))
-        del seen[Kind.NOTHING]
-        value = max((Kind.NUMBER, Kind.STAMP), key=seen.__getitem__)
-        # Status words may outnumber the readings for a while, and a short table's own heading is among these rows.
-        kinds.append(Kind.NOTHING if not seen else value if 4 * seen[value] >= seen.total() else Kind.WORD)
-    return kinds
+def _column_kind(cells: list[object]) -> Kind:
+    seen = Counter(map(kind_of, cells))
+    del seen[Kind.NOTHING]
+    value = max((Kind.NUMBER, Kind.STAMP), key=seen.__getitem__)
+    if not seen:
+        return Kind.NOTHING
+    # Status words may outnumber the readings for a while, and a short table's own heading is among these cells.
+    return value if 4 * seen[value] >= seen.total() else Kind.WORD
+
+
+def _is_stamped(row: Row, kinds: Sequence[Kind]) -> bool:
+    return any(column is Kind.STAMP and kind_of(cell) is Kind.STAMP for cell, column in zip(row, kinds, strict=False))
 
 
 def is_caption(cell: object) -> bool:
@@ -89,7 +93,7 @@ def is_heading(row: Row, kinds: Sequence[Kind]) -> bool:
     cells = [(cell, kind_of(cell), column) for cell, column in zip(row, kinds, strict=False) if not is_blank(cell)]
     words = [cell for cell, kind, column in cells if kind is Kind.WORD and column is not Kind.WORD]
     units = sum(_is_units([word]) for word in words)
-    if any(kind is Kind.STAMP is column for _, kind, column in cells):
+    if _is_stamped(row, kinds):
         return False
     if any(kind is Kind.NUMBER and column is Kind.STAMP and not is_number(cell) for cell, kind, column in cells):
         return True  # formats, such as "20d"
@@ -113,7 +117,8 @@ class _Shape:
         self.width = lengths.most_common(1)[0][0]
         body = [row for row in rows[1:] or rows if len(row) == self.width]
         body = [row for row in body if holds_values(row[:_COLUMNS_SEEN])][-40:] or body
-        self.kinds = _column_kinds(body[len(body) // 3 :], self.width)
+        body_end = body[len(body) // 3 :]
+        self.kinds = [_column_kind([row[place] for row in body_end]) for place in range(self.width)[:_COLUMNS_SEEN]]
         self.measured = [place for place, kind in enumerate(self.kinds) if kind in (Kind.NUMBER, Kind.STAMP)]
         self._led_by_captions = 2 * sum(is_caption(row[0]) for row in body) > len(body)
 
@@ -137,10 +142,9 @@ class _Shape:
 
     def could_name(self, row: Row) -> bool:
         same, other = self.agreement(row)
-        stamped = any(kind_of(cell) is Kind.STAMP is kind for cell, kind in zip(row, self.kinds, strict=False))
-        if stamped or not (self.is_captioned(row) or other > same or not self.measured):
-            return False
-        return 2 * _distinct(row[: self.width]) >= self.width and (self.width == 1 or _distinct(row[1:]) > 0)
+        worded = other > same or self.is_captioned(row) or not self.measured
+        wide = 2 * _distinct(row[: self.width]) >= self.width and (self.width == 1 or _distinct(row[1:]) > 0)
+        return worded and wide and not _is_stamped(row, self.kinds)
 
     def naming(self, row: Row) -> int:
         """Names are words, and differ from each other more than units or group titles do."""
@@ -178,7 +182,7 @@ def find_layout(rows: Sequence[Row], header_row: int | None = None) -> Layout:
     header, start = header_row - 1 if header_row else None, 0
     if header_row is None:
         fitting = (number for number in filled if shape.fits(rows[number]))
-        starts = [number for _, number in zip(range(_STRAY_ROWS), fitting, strict=False)] or [len(rows)]
+        starts = list(islice(fitting, _STRAY_ROWS)) or [len(rows)]
         found = [number for start in starts if (number := _find_header(rows, shape, start)) is not None]
         header = min(found, key=lambda number: len(rows[number]) < shape.width - 1, default=None)
         start = starts[0]

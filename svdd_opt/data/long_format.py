@@ -7,7 +7,7 @@ silent, and is missing after that.
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,12 @@ class LongFormat:
     value: str
     step: float  # the fastest tag's usual interval, in seconds or the unit of elapsed time
     silences: dict[str, float]  # by tag: how long its last reading stays valid
+
+
+def merged(formats: Sequence[LongFormat]) -> LongFormat | None:
+    """The first file's format, with the tags of all files."""
+    silences = {tag: silence for long in formats for tag, silence in long.silences.items()}
+    return replace(formats[0], silences=silences) if formats else None
 
 
 def find_long_format(source: Source, cells: Part, spoken_for: Collection[int] = ()) -> LongFormat | None:

@@ -6,7 +6,7 @@ A cell is missing if it is empty or says so, if it is a word among numbers, or i
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -35,16 +35,13 @@ def _spelled_like_a_code(value: float) -> bool:
 
 def _suspects(values: np.ndarray) -> list[float]:
     """The values at either end of a column that are spelled like a code, or are round, negative and recur."""
-    extremes = float(values.min(initial=0)), float(values.max(initial=0))
-    if not any(_spelled_like_a_code(value) or _round_and_negative(value) for value in extremes):  # spares the sorting
-        return []
-    distinct, counts = (array.tolist() for array in np.unique(values, return_counts=True))
+    distinct, counts = np.unique(values, return_counts=True)
     varied = len(distinct) > _FEWEST_READINGS  # among a few fixed levels, a round number is one more level
-    levels = list(zip(distinct, counts, strict=True))
-    ends = {*levels[:-1][:_MOST_CODES], *levels[1:][-_MOST_CODES:]}  # a constant has no ends
+    places = range(len(distinct))
+    ends = {float(distinct[at]): counts[at] for at in (*places[:-1][:_MOST_CODES], *places[1:][-_MOST_CODES:])}
     return [
         value
-        for value, count in ends
+        for value, count in ends.items()
         if _spelled_like_a_code(value) or (_round_and_negative(value) and count >= 3 and varied)
     ]
 
@@ -53,41 +50,45 @@ def _round_and_negative(value: float) -> bool:
     return value < 0 and value == round(value, 2)
 
 
-def _far_from(values: np.ndarray, suspects: Collection[float], spans: float) -> list[float]:
-    """The suspects that lie outside the other values by that many times their range, or far below a zero floor."""
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-    rest = values[~np.isin(values, [code for code in suspects if low <= code <= high])]
-    low, high = (float(rest.min()), float(rest.max())) if len(rest) else (0, 0)
-    gaps = {code: low - code if code < 0 else code - high for code in suspects}
-    return [
-        code
-        for code, gap in gaps.items()
-        if gap > max(spans * (high - low), abs(code) / 4) or (code <= -99 and low >= 0)
-    ]
+def _stands_apart(code: float, low: float, high: float, spans: float) -> bool:
+    """Whether it lies outside the readings by that many times their range, or far below readings that stop at zero."""
+    gap = low - code if code < 0 else code - high
+    return gap > max(spans * (high - low), abs(code) / 4) or (code <= -99 and low >= 0)
+
+
+def _range_without(values: np.ndarray, codes: list[float]) -> tuple[float, float]:
+    rest = values[~np.isin(values, codes)] if codes else values
+    return (float(rest.min()), float(rest.max())) if len(rest) else (0.0, 0.0)
 
 
 def find_codes(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
-    """Each column's codes. One that some column proves is a code in the others too, even if less far from them."""
+    """Each column's codes: the suspects and the usual ones that stand apart from its other values.
+
+    A code that one column proves need not stand as far apart in the others.
+    """
     columns = {name: known(values) for name, values in columns.items() if len(values) > _FEWEST_READINGS}
-    suspects = {name: _suspects(values) for name, values in columns.items()}
-    own = {name: _far_from(values, {*suspects[name], *USUAL_CODES}, spans=1) for name, values in columns.items()}
-    proved = Counter(code for name in columns for code in own[name] if code in suspects[name] and abs(code) >= 99)
-    shared = [code for code, _ in proved.most_common(10)]
-    return {
-        name: sorted({*own[name], *_far_from(values, own[name] + shared, spans=0.1)})
-        for name, values in columns.items()
-    }
+    found, proved = {}, Counter[float]()
+    for name, values in columns.items():
+        ends, suspects = _range_without(values, []), []
+        if any(_spelled_like_a_code(end) or _round_and_negative(end) for end in ends):  # spares the sorting
+            suspects = _suspects(values)
+            ends = _range_without(values, [*suspects, *USUAL_CODES])
+        found[name] = {code for code in (*suspects, *USUAL_CODES) if _stands_apart(code, *ends, spans=1)}
+        proved.update(code for code in suspects if code in found[name] and abs(code) >= 99)
+    for name, values in columns.items():
+        if shared := [code for code, _ in proved.most_common(10)]:
+            ends = _range_without(values, [*shared, *found[name]])
+            found[name] |= {code for code in shared if _stands_apart(code, *ends, spans=0.1)}
+    return {name: sorted(codes) for name, codes in found.items()}
 
 
 def blank_codes(values: np.ndarray, codes: Iterable[float]) -> Counter[str]:
     """Put NaN in place of the codes, and count them."""
-    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     counts: Counter[str] = Counter()
     for code in codes:
-        if low <= code <= high:
-            counts[written(code)] += int(np.count_nonzero(found := values == code))
-            values[found] = np.nan
-    return +counts
+        if count := np.count_nonzero(found := values == code):
+            counts[written(code)], values[found] = int(count), np.nan
+    return counts
 
 
 def category_codes(cells: np.ndarray, named: Sequence[str]) -> tuple[np.ndarray, list[str]]:
@@ -135,8 +136,10 @@ class MissingCounts(dict[str, dict[str, int]]):
 
     def sentences(self) -> list[str]:
         def words(counts: dict[str, int]) -> str:
-            names = {word: word if word in ("empty", "other words") else repr(word) for word in counts}
-            return ", ".join(f"{count:,} {names[word]}" for word, count in counts.items())
+            return ", ".join(
+                f"{count:,} {word if word in ('empty', 'other words') else repr(word)}"
+                for word, count in counts.items()
+            )
 
         columns = "; ".join(f"{column}: {words(counts)}" for column, counts in self.items())
         return [f"Missing readings. {columns}."] if self else []

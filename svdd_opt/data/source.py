@@ -124,7 +124,7 @@ class Source:
 
 
 def place_of(name: str, names: list[str], what: str) -> int:
-    """Find a column by its name, in any case, or by its number from 1."""
+    """Find a column or a sheet by its name, in any case, or by its number from 1."""
     keys = [plain(known) for known in names]
     if plain(name) in keys:
         return keys.index(plain(name))
