@@ -61,7 +61,7 @@ def grid_source(
         heading = [row for row in rows if len(row) >= layout.width - 1 and Kind.WORD in map(kind_of, row)]
         names = {plain(cell) for row in heading for cell in row}
         footer = _Footer(source, layout.kinds)
-        for part in read(as_text):
+        for part in filter(len, read(as_text)):
             part = _without(part, [""] * layout.width, "empty", source)
             for row in heading:  # where files were joined
                 part = _without(part, row, "repeated header", source)

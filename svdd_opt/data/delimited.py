@@ -13,7 +13,17 @@ import pandas as pd
 from svdd_opt.data.body import grid_source
 from svdd_opt.data.cells import blanks, plain
 from svdd_opt.data.decoding import UNDECODED, Lines
-from svdd_opt.data.layout import HEAD_ROWS, Kind, Layout, find_layout, is_comment, is_heading, is_status, kind_of
+from svdd_opt.data.layout import (
+    HEAD_ROWS,
+    Kind,
+    Layout,
+    find_layout,
+    is_caption,
+    is_comment,
+    is_heading,
+    is_status,
+    kind_of,
+)
 from svdd_opt.data.source import Expected, Part, ReadOptions, Source, cells_of, check_width
 from svdd_opt.data.splitting import BREAK, SEPARATOR_NAMES, SPACES, find_separator, folded, split, usual_width
 
@@ -36,17 +46,18 @@ def _awaited(lines: list[str], options: ReadOptions, expected: Expected) -> tupl
     """The separator, once a pipe has sent the expected names or a row of the expected width. Names tell the layout."""
     numbers = set(map(plain, expected.numbers))
     known = dict.fromkeys(numbers, Kind.NUMBER) | dict.fromkeys(map(plain, expected.time), Kind.STAMP)
-    for number, line in enumerate(lines):
-        for separator in options.separator or SEPARATOR_NAMES:
-            cells = _head_cells(line, separator)
-            if 2 * len(numbers.intersection(map(plain, cells))) > len(numbers):
-                kinds = [known.get(plain(name), Kind.WORD) for name in cells]
-                return separator, Layout(number, number + 1, len(cells), kinds)
-            kinds = [kind_of(cell) for cell in cells]
-            titled = kinds[0] is Kind.WORD and plain(expected.columns[0]) in known
-            wide = len(cells) in (len(numbers), len(expected.columns))
-            if wide and not titled and 2 * kinds.count(Kind.NUMBER) >= len(numbers):
-                return separator if number == 0 else find_separator(lines), None
+    separators = options.separator or SEPARATOR_NAMES
+    tried = [(number, mark, _head_cells(line, mark)) for number, line in enumerate(lines) for mark in separators]
+    for number, separator, cells in tried:
+        if 2 * len(numbers.intersection(map(plain, cells))) > len(numbers):
+            kinds = [known.get(plain(name), Kind.WORD) for name in cells]
+            return separator, Layout(number, number + 1, len(cells), kinds)
+    for number, separator, cells in tried:
+        for names in (expected.numbers, expected.columns):
+            found = [kind_of(cell) for name, cell in zip(names, cells, strict=False) if plain(name) in numbers]
+            titled = is_caption(cells[0]) and (plain(names[0]) in known or separator == SPACES)  # "Pump 3"
+            if len(cells) == len(names) and 2 * found.count(Kind.NUMBER) >= len(numbers) and not titled:
+                return options.separator or (find_separator(lines) if number else separator), None
     return None
 
 
@@ -110,9 +121,10 @@ class _Body:
             if "\0" in block:  # what a power cut leaves in a log
                 block = block.replace("\0", "")
             block, footer = (self._below_the_heading(block), "") if self.stream.live else self._above_remarks(block)
-            if part := self._read_regular(block) or self._read_mended(block):
-                yield part
-        self.source.leave_out("remark or total", [row for row, line in enumerate(footer.split("\n"), self.row) if line])
+            if block:
+                yield self._read_regular(block) or self._read_mended(block)
+        remarks = [row for row, line in enumerate(footer.split("\n"), self.row) if line.strip()]
+        self.source.leave_out("remark or total", remarks)
 
     def _completed(self, block: str) -> str:
         """A quoted cell may go on in the next block. Then one more quote would close it."""
@@ -166,7 +178,7 @@ class _Body:
         for at, line in enumerate(lines):
             if line[:1] == "#" or '"' in line or UNDECODED in line or len(line.split(separator)) != self.row_width:
                 if self._is_comment(line):
-                    kept[at], lines[at] = False, ""
+                    kept[at], lines[at] = False, '""'
                     continue
                 if problem := self._problem(line):
                     problems[int(rows[at])] = problem
@@ -174,8 +186,8 @@ class _Body:
         if problems and not self.stream.live:
             raise ValueError(f"Row {min(problems)} {problems[min(problems)]}. Correct that row, or check --separator.")
         self.source.leave_out("comment", rows[~kept].tolist())
-        if len(lines) < _FEW_LINES:
-            columns = list(np.array([self._cells(line) for line in lines], dtype=object).reshape(-1, self.width).T)
+        if self.stream.live and len(lines) < _FEW_LINES:
+            columns = list(np.array([self._cells(line) for line in lines], dtype=object).T)
         else:
             columns = self._parse("\n".join([*lines, ""]).replace(BREAK, "\n").encode())
         return Part(rows, columns, {row: f"the line {problem}" for row, problem in problems.items()}).take(kept)
@@ -208,7 +220,8 @@ class _Body:
             return f"has more than {self.width} cells"
         if self.stream.live and len(cells) == 1 < self.width and line.strip():
             return f"has 1 cell, not {self.width}"
-        if self.separator == SPACES and line.strip() and {Kind.NUMBER, Kind.STAMP} & {*self.kinds[len(cells) :]}:
+        lacks_values = {Kind.NUMBER, Kind.STAMP}.intersection(self.kinds[len(cells) :])
+        if self.separator == SPACES and lacks_values and not self._is_remark(line):
             return f"has {len(cells)} cells, not {self.width}, and spaces do not show which are blank"
         return None
 

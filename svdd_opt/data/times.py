@@ -190,6 +190,8 @@ class Clock:
         clocks = _as_bytes(columns[1])
         if _written_as(columns[1]) == "dates":  # 18.30.00 looks like one
             clocks = np.strings.replace(clocks, b".", b":")
+            if _written_as(clocks) != "clocks":  # a time of its own, such as an end beside a start
+                return times
         return times + _as_times(_read_text(clocks)[1], "m8[us]")
 
     def _read_column(self, cells: np.ndarray, decimal: str | None) -> np.ndarray:

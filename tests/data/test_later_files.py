@@ -148,6 +148,15 @@ def test_the_first_row_starts_a_pipe_without_a_header(line, schema, pipe):
     opening.__exit__(None, None, None)
 
 
+def test_a_title_with_a_number_is_not_the_first_row_of_a_pipe(pipe):
+    sink, soon = pipe
+    sink.write(b"Pump 3\n")
+    threading.Timer(0.1, sink.write, [b"line,a\nA,2\n"]).start()
+    opening = open_rows("-", Schema.from_names(["a"], ["line", "a"]))
+    assert soon(next, iter(soon(opening.__enter__))).X.tolist() == [[2]]
+    opening.__exit__(None, None, None)
+
+
 def test_a_long_pipe_gives_a_row_once_its_tags_have_come(plant, pipe, tmp_path):
     long = plant(20)[["time", *NAMES]].melt("time", var_name="tag").sort_values("time", kind="stable")
     long.to_csv(tmp_path / "a.csv", index=False)

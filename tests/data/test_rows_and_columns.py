@@ -52,6 +52,11 @@ def test_a_total_is_known_by_its_numbers(statistic, plant, read):
     assert same(table, frame) and "total row(s): row 32" in " ".join(table.notes)
 
 
+def test_a_total_among_names_of_rows_is_known_by_its_lack_of_a_time_stamp(plant, read):
+    frame = plant(30)[["part", "time", *NAMES]].assign(part=["A"] * 29 + ["Max"])
+    assert same(read(frame.to_csv(index=False) + "Total,,1,2,3\n"), frame[NAMES])
+
+
 @pytest.mark.parametrize("first", ["time", "part", None])
 @pytest.mark.parametrize("word", ["", "Comm Fail", "NaN"])
 def test_an_outage_at_either_end_is_data(first, word, plant, read):

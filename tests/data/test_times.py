@@ -4,6 +4,7 @@ import pytest
 
 from svdd_opt.data.columns import read_table
 from svdd_opt.data.rows import read_later
+from svdd_opt.data.times import Clock
 
 TIMES = pd.date_range("2026-03-01 21:30", periods=60, freq="95min")
 SECONDS = (TIMES - pd.Timestamp(0)).total_seconds().astype(int)
@@ -68,3 +69,9 @@ def test_a_later_file_keeps_the_order_of_day_and_month(tmp_path):
     schema = read_table(save(COLUMNS["%d/%m/%Y %H:%M"], tmp_path / "a.csv")).schema
     (tmp_path / "b.csv").write_text("time,level\n04/05/2026 10:00,1\n")
     assert read_later(tmp_path / "b.csv", schema).times[0] == np.datetime64("2026-05-04T10:00")
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M"])
+def test_a_second_time_stamp_is_no_clock_time_of_the_first(form):
+    start, end = (times.strftime(form).to_numpy(object) for times in (TIMES, TIMES + pd.Timedelta("1h")))
+    assert np.array_equal(Clock().read([start, end], "."), TIMES)
