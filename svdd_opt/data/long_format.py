@@ -59,12 +59,12 @@ def find_long_format(source: Source, cells: Part, spoken_for: Collection[int] = 
         return [name for name in columns if roles[name] == role]
 
     # Tags that say ON and OFF may outnumber the others, and a numeric quality may stand beside the value.
-    named = [name for name in columns if subject_of(name)[-1] in _VALUE_NAMES and playing("tag")]
-    values = named or playing("reading")
+    named = [name for name in columns if subject_of(name)[-1] in _VALUE_NAMES]
+    values = named if named and playing("tag") else playing("reading")
     if len(values) != 1 or not (time := choose_time({name: columns[name] for name in playing("time")})):
         return None
     seconds = in_seconds(Clock().read([columns[name] for name in time], source.decimal))
-    for tag in playing("tag") or playing("words"):
+    for tag in (name for name in playing("tag") + playing("words") if name not in values):
         codes, tags = _tags(columns[tag])
         pairs = pd.DataFrame({"tag": codes, "time": seconds})
         shared = pairs["time"].nunique() <= 0.75 * len(pairs) and pairs.duplicated().mean() < 0.01

@@ -190,7 +190,7 @@ def test_each_machine_is_a_run(plant, read):
 def test_a_long_file_is_its_wide_file(order, names, plant, read, tmp_path):
     wide = plant(50)[["time", *NAMES]]
     wide.iloc[7, 2] = np.nan
-    long = wide.melt("time", var_name="tag").dropna().sort_values(order, kind="stable").assign(quality="Good")
+    long = wide.melt("time", var_name="tag").dropna().sort_values(order, kind="stable").assign(quality="Good", name="A")
     table = read(long.rename(columns=dict(zip(("tag", "value"), names, strict=True))))
     assert same(table, wide[list(table.X)]) and table.stamps.tolist() == wide["time"].tolist()
     assert same(read_later(tmp_path / "a.csv", table.schema), table.X)
