@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svdd_opt.checks import listed
-from svdd_opt.data.cells import Numbers, distinct_cells, plain, read_numbers, written
+from svdd_opt.data.cells import Numbers, distinct_cells, plain, read_numbers, sample, split_unit, written
 from svdd_opt.data.labels import read_labels
 from svdd_opt.data.layout import Kind
 from svdd_opt.data.long_format import LongFormat, find_long_format, merged, widen
@@ -125,10 +125,11 @@ class _Files:
 
 
 def _holds_numbers(cells: np.ndarray, forced: bool) -> bool:
-    """A column that is asked for may hold more status words than readings."""
-    return main_kind(cells) is Kind.NUMBER or (
-        forced and Kind.NUMBER in kinds_in(cells) and len(distinct_cells(cells)[1]) > MOST_CATEGORIES
-    )
+    """Sizes such as "500 g" and "1 kg" are words. A column that is asked for may hold mostly status words."""
+    units = [plain(split_unit(cell)[1]) for cell in sample(cells, 100)]
+    sizes = len(set(units) - {""}) > 1 and 2 * units.count("") < len(units)
+    many = forced and Kind.NUMBER in kinds_in(cells) and len(distinct_cells(cells)[1]) > MOST_CATEGORIES
+    return many or (main_kind(cells) is Kind.NUMBER and not sizes)
 
 
 def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOptions) -> Column:
@@ -143,7 +144,8 @@ def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOption
     varied = len(distinct_cells(cells[:2000])[1]) > 10 * MOST_CATEGORIES  # spares a look at a million names
     column = judge_text(name, *category_codes(cells[:2000] if varied else cells, options.missing))
     if column.role != "category" and not is_label_name(name) and 10 * kinds[Kind.NUMBER] >= kinds.total():
-        return Column(name, "text", "more words than numbers; --feature takes the words as missing", doubtful=True)
+        reason = "more words than numbers, or several units; --feature takes the words as missing"
+        return Column(name, "text", reason, doubtful=True)
     return column
 
 

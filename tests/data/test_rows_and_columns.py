@@ -97,6 +97,7 @@ FEW = RANDOM.integers(0, 12, 300)
         ("serial_number", RANDOM.permutation(900)[:300], "identifier"),
         ("order", [f"B{row // 30}" for row in range(300)], "identifier"),
         ("valve", np.where(FEW % 2, "ON", " off"), "category"),
+        ("size", np.where(FEW % 2, "500 g", "1 kg"), "category"),
         ("comment", np.where(FEW % 2, "checked", "cleaned"), "text"),
         ("found", [f"leak {row}" if row % 20 == 0 else "dry" for row in range(300)], "text"),
         ("spare", np.where(FEW > 8, 1.5, np.nan), "empty"),
