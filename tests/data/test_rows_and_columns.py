@@ -52,6 +52,11 @@ def test_a_total_is_known_by_its_numbers(statistic, plant, read):
     assert same(table, frame) and "total row(s): row 32" in " ".join(table.notes)
 
 
+def test_a_total_among_names_of_rows_is_known_by_its_lack_of_a_time_stamp(plant, read):
+    frame = plant(30)[["part", "time", *NAMES]].assign(part=["A"] * 29 + ["Max"])
+    assert same(read(frame.to_csv(index=False) + "Total,,1,2,3\n"), frame[NAMES])
+
+
 @pytest.mark.parametrize("first", ["time", "part", None])
 @pytest.mark.parametrize("word", ["", "Comm Fail", "NaN"])
 def test_an_outage_at_either_end_is_data(first, word, plant, read):
@@ -63,10 +68,11 @@ def test_an_outage_at_either_end_is_data(first, word, plant, read):
     assert same(table, frame[NAMES].mask(out, axis=0) if first or word else frame[NAMES][~out])
 
 
-def test_a_blank_in_aligned_text_stays_in_its_column(plant, read):
+def test_a_blank_in_aligned_text_is_refused(plant, read):
     frame = plant(30)[NAMES]
-    frame.iloc[3, 1] = frame.iloc[9, 0] = frame.iloc[20, 2] = np.nan
-    assert same(read(frame.to_string(index=False, na_rep="")), frame)
+    frame.iloc[3, 1] = np.nan
+    with pytest.raises(ValueError, match="Row 5 has 2 cells, not 3"):
+        read(frame.to_string(index=False, na_rep=""))
 
 
 RANDOM = np.random.default_rng(5)
@@ -91,6 +97,7 @@ FEW = RANDOM.integers(0, 12, 300)
         ("serial_number", RANDOM.permutation(900)[:300], "identifier"),
         ("order", [f"B{row // 30}" for row in range(300)], "identifier"),
         ("valve", np.where(FEW % 2, "ON", " off"), "category"),
+        ("size", np.where(FEW % 2, "500 g", "1 kg"), "category"),
         ("comment", np.where(FEW % 2, "checked", "cleaned"), "text"),
         ("found", [f"leak {row}" if row % 20 == 0 else "dry" for row in range(300)], "text"),
         ("spare", np.where(FEW > 8, 1.5, np.nan), "empty"),
@@ -184,7 +191,7 @@ def test_each_machine_is_a_run(plant, read):
 def test_a_long_file_is_its_wide_file(order, names, plant, read, tmp_path):
     wide = plant(50)[["time", *NAMES]]
     wide.iloc[7, 2] = np.nan
-    long = wide.melt("time", var_name="tag").dropna().sort_values(order, kind="stable").assign(quality="Good")
+    long = wide.melt("time", var_name="tag").dropna().sort_values(order, kind="stable").assign(quality="Good", name="A")
     table = read(long.rename(columns=dict(zip(("tag", "value"), names, strict=True))))
     assert same(table, wide[list(table.X)]) and table.stamps.tolist() == wide["time"].tolist()
     assert same(read_later(tmp_path / "a.csv", table.schema), table.X)
@@ -252,10 +259,14 @@ def test_what_is_read_is_what_was_written(tmp_path, seed, rows, marks, first, pr
         assert list(table.X) == NAMES and same(table, kept) and same(read_later(path, table.schema), kept)
 
 
-def test_a_few_odd_lines_in_a_large_file(plant, read):
+@pytest.mark.parametrize("block", [2**22, 1000])
+@pytest.mark.parametrize("every", [7, 1000])
+def test_odd_lines_in_a_large_file(block, every, plant, read, monkeypatch):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
     frame = plant(3000)
-    frame.loc[[500, 1500], "part"] = "a\nb\n# c\nd\ne\nf"
-    lines = frame.to_csv(index=False).replace("P2000", '"open').splitlines()
-    table = read("\n".join([*lines[:90], "# cleaned", *lines[90:2500], "Restart", *lines[2500:], "", "End", ""]))
+    frame.loc[5::every, "part"] = 'a\nb, "c"\n\n# d\ne'
+    rows = frame.to_csv(index=False, lineterminator="|").split("|")
+    text = "\n".join([*rows[:90], "# cleaned", *rows[90:2500], "Restart", *rows[2500:], "End", ""])
+    table = read(text, Roles(features=["part"]))
     assert np.array_equal(table.X.dropna(), frame[NAMES]) and table.rows[table.X["flow"].isna()].tolist() == [2502]
-    assert table.rows[-1] == len(lines) + 2
+    assert table.rows[-1] == 3003 and table.categories["part"].iloc[5] == 'a b, "c" # d e'
