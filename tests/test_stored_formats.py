@@ -1,5 +1,6 @@
 """Files written by each format version keep opening."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,10 @@ from svdd_opt.search.journal import read_journal
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
+def release_1(folder):
+    return json.loads((folder / "tune.json").read_text())["version"] == 1
+
+
 @pytest.fixture(params=sorted(path.name for path in FIXTURES.glob("version_*")))
 def stored(request, tmp_path):
     return shutil.copytree(FIXTURES / request.param, tmp_path / "copy")
@@ -21,15 +26,21 @@ def stored(request, tmp_path):
 
 @pytest.mark.parametrize("name", ["tuning/model", "svdd", "one_class_svm", "linear_svm"])
 def test_a_stored_model_gives_its_stored_scores(stored, name):
-    rows = pd.read_csv(stored / "rows.csv")[["a", "b"]]
+    rows = pd.read_csv(stored / "rows.csv")
+    rows = rows if name == "tuning/model" else rows[["a", "b"]]
     expected = pd.read_csv(stored / "decisions.csv")[name]
     np.testing.assert_allclose(load_model(stored / f"{name}.npz").decision_function(rows), expected, atol=1e-9)
 
 
-def test_a_stored_tuning_redraws_reproduces_and_extends(stored, cli):
+def test_a_stored_tuning_redraws_scores_and_reproduces_or_names_its_release(stored, cli):
     folder = stored / "tuning"
     before = read_journal(folder / "trials.jsonl").trials
-    assert cli("report", folder).status == 0 and len(before) == 12
+    assert cli("report", folder).status == cli("score", folder, stored / "rows.csv").status == 0 and len(before) == 12
+    extend = ["tune", stored / "rows.csv", "--label", "label", "--out", folder, "--trials", 14]
+    for done in (cli("reproduce", folder), cli(*extend)):
+        assert "tuned by svdd_opt 0.1.0" in done.err if release_1(folder) else done.status == 0
+    assert read_journal(folder / "trials.jsonl").trials[:12] == before
+    assert cli("calibrate", folder, stored / "rows.csv").status == 0 and "separate run" in load_model(folder).notes_[-1]
 
 
 def test_the_committed_comparison_opens_and_reproduces(cli):

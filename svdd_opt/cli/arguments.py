@@ -87,7 +87,9 @@ def _add_tune(parser: ArgumentParser) -> None:
 def _add_score(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder that tune wrote, or a saved detector")
     parser.add_argument("data", metavar="DATA", help="a data file, or - for standard input")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="CSV or TSV, also compressed (default: standard output)")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="CSV or TSV, also compressed (default: standard output)"
+    )
     parser.add_argument("--events", type=Path, metavar="FILE", help="group the alarms into events, and write those")
     parser.add_argument("--report", type=Path, metavar="FILE", help="write a page (.html) of the events and the chart")
     parser.add_argument("--false-alarm-rate", type=parse_share, metavar="RATE", help="move the limit for this run")

@@ -122,7 +122,8 @@ class Outages:
         self._open: dict[int, tuple[Mark, Mark, bool]] = {}  # by sensor: from, to, and whether a row was lost
 
     def add(self, absent: np.ndarray, lost: np.ndarray, mark: Callable[[int], Mark]) -> list[Event]:
-        ended, count, lost_before = [], len(absent), np.r_[0, lost.cumsum()]
+        ended: list[tuple[int, Mark, Mark, bool]] = []
+        count, lost_before = len(absent), np.r_[0, lost.cumsum()]
         for sensor in sorted({*self._open, *np.flatnonzero(absent.any(axis=0)).tolist()}):
             earlier = self._open.pop(sensor, None)
             if earlier and not absent[0, sensor]:
@@ -177,7 +178,7 @@ class Drifts:
         waiting, rows = len(self._rows), np.vstack([self._rows, filled])
         whole = len(rows) // BLOCK_ROWS * BLOCK_ROWS
         levels = np.median(rows[:whole].reshape(-1, BLOCK_ROWS, rows.shape[1]), axis=1) if whole else rows[:0]
-        inside = ((levels >= self._levels.low) & (levels <= self._levels.high)).all(axis=1)
+        inside = np.count_nonzero((levels < self._levels.low) | (levels > self._levels.high), axis=1) == 0
         for place, level in enumerate(levels):
             start = place * BLOCK_ROWS - waiting
             self._blocks.append((level, mark(start) if start >= 0 else self._first, mark(start + BLOCK_ROWS - 1)))

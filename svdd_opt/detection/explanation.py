@@ -59,4 +59,4 @@ def shares_over_time(blend: Blend, own: np.ndarray, looks: Looks, rows: np.ndarr
     """The row's own shares and each view's, weighted by how far each lies out."""
     weights = blend.weights(looks.scores[rows], looks.depths[rows])
     parts = [own, *(_as_shares(view[rows] ** 2, absent) for view in looks.views)]
-    return _as_shares(sum(weight[:, None] * part for weight, part in zip(weights.T, parts, strict=True)), absent)
+    return _as_shares((weights.T[:, :, None] * np.array(parts)).sum(axis=0), absent)

@@ -75,7 +75,7 @@ def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
 
 
 def _dithered(X: np.ndarray) -> np.ndarray:
-    """A sensor that reads in coarse, even steps, spread out within each step. Its outer steps are not separate groups."""
+    """Sensors that read in coarse, even steps are spread out within each step, lest an outer step seem a group."""
     X = X.copy()
     for column in X.T:
         levels = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])

@@ -1,6 +1,6 @@
 """The search's objective for a dynamic detector: how well it finds made-up faults that last."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +59,7 @@ class LastingFaults:
         weights: np.ndarray,
         labelled: np.ndarray,
         splits: list[Split],
-        metric: object,
+        metric: str | Callable[..., float],
         seed: int,
     ) -> None:
         self._rows, self._course, self._weights, self._labelled = rows, course, weights, labelled

@@ -1,6 +1,6 @@
 """TunedSVDD's model, its default space and its objective."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from sklearn.model_selection import KFold
@@ -14,7 +14,7 @@ from svdd_opt.features.preprocessing import with_preprocessing
 from svdd_opt.features.sample import SLIGHT_WEIGHT
 from svdd_opt.kernels import KernelLike
 from svdd_opt.models.svdd import SVDD
-from svdd_opt.search.space import Choice, Dimension, Float, SearchSpace
+from svdd_opt.search.space import Choice, Dimension, Float, SearchSpace, SpaceLike
 from svdd_opt.tuning.label_free import label_free_objective
 from svdd_opt.tuning.objective import ModelObjective
 from svdd_opt.tuning.spaces import kernel_space, with_bounds
@@ -35,7 +35,7 @@ def space(
     kernel: Kernels,
     features: int,
     anomalies: int,
-    given: Mapping[str, object] | None,
+    given: SpaceLike | None,
     bounds: Mapping[str, object],
     dynamic: bool = False,
     drifts: bool = False,
@@ -61,7 +61,7 @@ def space(
 
 
 def objectives(
-    model: Pipeline, rows: TrainingRows, metric: object, seed: int
+    model: Pipeline, rows: TrainingRows, metric: str | Callable[..., float], seed: int
 ) -> tuple[ModelObjective, ModelObjective | LastingFaults]:
     """The objective for single rows, which also configures the pipeline, and the one that the search minimises."""
     count = rows.facts.searched

@@ -141,7 +141,7 @@ def _check_enough(record: Record, rows: np.ndarray) -> None:
     values = record.values[rows]
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     if (dead := np.flatnonzero(np.isnan(lowest))).size:
-        names = dead if record.names is None else [record.names[place] for place in dead]
+        names = dead if record.names is None else np.array(record.names)[dead]
         raise ValueError(f"These columns have no reading in any normal row: {listed(names)}. Leave them out.")
     if (lowest == highest).all():
         raise ValueError("All normal rows are identical, so there is no spread to learn. Give rows that vary.")

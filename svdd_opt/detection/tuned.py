@@ -33,6 +33,7 @@ from svdd_opt.files import StrPath
 from svdd_opt.models.svdd import SVDD
 from svdd_opt.search import Study, Trial
 from svdd_opt.search.optimizers import Optimizer
+from svdd_opt.search.space import SpaceLike
 from svdd_opt.storage import State
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class TunedSVDD(LimitedDetector):
         categories: Sequence[str] = (),
         kernel: recipe.Kernels = "gaussian",
         pca: float | None = None,
-        space: Mapping[str, object] | None = None,
+        space: SpaceLike | None = None,
         bounds: Mapping[str, object] | None = None,
         metric: str | Callable[..., float] = "roc_auc",
         cv: object = None,
@@ -144,7 +145,7 @@ class TunedSVDD(LimitedDetector):
         """
         choices = self._choices()
         for name in ("calibration_scores_", "feature_names_in_", "schema_"):  # until the end it counts as not fitted
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         record = training_record(self, X)
         rows = TrainingRows.of(record, y, sample_weight, choices)
         if rows.facts.too_empty:

@@ -49,7 +49,7 @@ def _tuned(state: dict[str, Any]) -> dict[str, Any]:
         "constants": {"dict": constants},
     }
     source = next((kind for kind in ("separate run", "other rows") if kind in notes[-1]), "folds")
-    backtest = {"scores": state["calibration_scores"], "sizes": None, "forecasts": [], "source": source}
+    backtest: dict[str, Any] = {"scores": state["calibration_scores"], "sizes": None, "forecasts": [], "source": source}
     return (
         state
         | dict.fromkeys(["views", "blend", "categories", "filler", "pace", "facts", "levels"])

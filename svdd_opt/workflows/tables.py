@@ -53,7 +53,9 @@ class LaterFile:
     notes: list[str]
 
     @classmethod
-    def read(cls, path: StrPath, schema: Schema, options: ReadOptions, normal_label: object = None, label: str | None = None) -> "LaterFile":
+    def read(
+        cls, path: StrPath, schema: Schema, options: ReadOptions, normal_label: object = None, label: str | None = None
+    ) -> "LaterFile":
         table = read_later(path, schema, options, label)
         if table.labels is None:
             return cls(record_of(table), None, table.notes)

@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from svdd_opt import TunedSVDD, load_model
 from svdd_opt.cli.main import main
-from svdd_opt.data import text_files
+from svdd_opt.data import decoding
 
 NAMES = ["temperature", "pressure", "flow"]
 
@@ -44,8 +44,8 @@ def score(tuned, tmp_path, cli):
 
 def test_tune_makes_the_python_detector_and_score_applies_it(tuned, plant, new, score):
     assert {"trials.jsonl", "model.npz", "convergence.png", "report.html"} <= {path.name for path in tuned.iterdir()}
-    detector, table = TunedSVDD(n_trials=8).fit(plant(300)[NAMES]), score(new).table
-    assert list(table) == ["time", "part", "state", "score", "p_value", "alarm", "top_features"]
+    detector, table = TunedSVDD(n_trials=8).fit(plant(300)[["time", *NAMES]]), score(new).table
+    assert list(table) == ["time", "part", "state", "score", "p_value", "alarm", "top_features", "missing"]
     assert table[["time", "part"]].to_numpy().tolist() == new[["time", "part"]].to_numpy().tolist()
     np.testing.assert_allclose(table["score"], -detector.score_samples(new), rtol=1e-8)
     np.testing.assert_allclose(table["p_value"], detector.p_values(new), rtol=1e-8)
@@ -58,23 +58,27 @@ def test_columns_are_matched_by_name_or_by_place(new, score):
     mixed = new[new.columns[::-1]].rename(columns=lambda name: f" {name.upper()}").assign(extra=1.5, Score=0)
     done = score(mixed, sep=";", decimal=",")
     assert done.table["score"].equals(expected) and "input_Score" in done.table
-    for frame in (new, new[NAMES]):
-        done = score(frame, header=False)
-        assert done.table["score"].equals(expected) and "by their order" in done.err
+    done = score(new, header=False)
+    assert done.table["score"].equals(expected) and "by their order" in done.err
+    done = score(new[NAMES], header=False)
+    assert done.table["score"].equals(score(new[NAMES]).table["score"]) and "judged alone" in done.err
     done = score(new.drop(columns="flow"))
     assert (done.status, done.out) == (1, "") and "columns: flow" in done.err
 
 
-def test_missing_values_alarm_and_carried_text_stays_text(new, score):
-    frame = new[:4].assign(flow=[np.nan, 30, np.inf, 30], part=["007", "=1+1", "-5", "@x"])
+def test_absent_readings_are_named_and_carried_text_stays_text(new, score):
+    frame = new[:4].assign(
+        flow=[np.nan, 30, np.inf, 30], pressure=[np.nan, 1013, 1013, 1013], part=["007", "=1+1", "-5", "@x"]
+    )
     table = score(frame, "--require", "3/3").table
-    assert table["alarm"].tolist() == [1, 0, 1, 0] and table["top_features"][0] == "flow (missing)"
+    assert table["alarm"].tolist() == [1, 0, 0, 0] and table["missing"].tolist() == ["pressure; flow", "", "flow", ""]
+    assert table["top_features"][0] == "pressure (missing); flow (missing)"
     assert table["part"].tolist() == ["007", "'=1+1", "-5", "'@x"]
 
 
 def test_k_of_n_holds_across_parts(new, score, monkeypatch):
     beyond = score(new, "--false-alarm-rate", "30%").table["alarm"]
-    monkeypatch.setattr(text_files, "_BLOCK_CHARACTERS", 400)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 400)
     alarms = score(new, "--false-alarm-rate", "0.3", "--require", "2/3").table["alarm"]
     assert alarms.tolist() == (beyond.rolling(3, min_periods=1).sum() >= 2).tolist()
 
@@ -87,13 +91,15 @@ def test_detection_comes_with_its_false_alarm_rate(new, score, tmp_path):
     assert "expected false-alarm rate" in score(new[100:], "--label", "state").err
 
 
-def test_score_keeps_other_files_and_earlier_scores(tuned, new, score, tmp_path):
+def test_score_keeps_other_files_and_earlier_scores(tuned, new, score, tmp_path, cli):
     assert "holds the input" in score(new, "--out", tmp_path / "new.csv").err
     assert "something else" in score(new, "--out", tuned / "model.npz").err
     score(new, "--out", tmp_path / "scores.csv")
     before = (tmp_path / "scores.csv").read_bytes()
-    done = score(new.assign(flow=[*new["flow"][:-1], "oops"]), "--out", tmp_path / "scores.csv")
-    assert "row 121, column 'flow'" in done.err and (tmp_path / "scores.csv").read_bytes() == before
+    with (tmp_path / "new.csv").open("a") as file:
+        file.write("1,2,3,4,5,6,7,8\n1,2,3,4,5,6\n")
+    done = cli("score", tuned, tmp_path / "new.csv", "--out", tmp_path / "scores.csv")
+    assert done.status == 1 and "ow 122" in done.err and (tmp_path / "scores.csv").read_bytes() == before
 
 
 def test_standard_input(tuned, new, score):
@@ -128,19 +134,21 @@ def test_labels_weights_calibration_test_file_and_options(plant, new, tmp_path, 
         "Label 'normal' is taken as normal",
         "separate run of 99",
         "Test file: Detected",
-        "rate of 2.00%",
+        " 2% ",
         "Next:",
     ):
         assert expected in done.out
     detector = load_model(tmp_path / "out")
     assert list(detector.feature_names_in_) == NAMES and 1 <= detector.best_params_["gamma"] <= 3
-    assert cli("reproduce", shutil.copytree(tmp_path / "out", tmp_path / "moved/far/away")).status == 0
+    assert (
+        cli("reproduce", shutil.copytree(tmp_path / "out", tmp_path / "moved/far/away"), "--data", tmp_path).status == 0
+    )
     model = (tmp_path / "out/model.npz").read_bytes()
     detector.set_params(false_alarm_rate=0.1).save(tmp_path / "out/model.npz")
     assert "stored model differs: limit" in cli("reproduce", tmp_path / "out").err
     (tmp_path / "out/model.npz").write_bytes(model)
     plant(99, seed=3).to_csv(tmp_path / "normal.csv")
-    assert "hash of the calibration data" in cli("reproduce", tmp_path / "out").err
+    assert "calibration data have changed" in cli("reproduce", tmp_path / "out").err
 
     page = (tmp_path / "out/report.html").read_bytes()
     (tmp_path / "a.xlsx").unlink()

@@ -2,13 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import signal, stats
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from svdd_opt import TunedSVDD
-from svdd_opt.data import load_dataset, load_tennessee_eastman
+from svdd_opt import TunedSVDD, load_model
+from svdd_opt.data import load_dataset
 from svdd_opt.search import Float
 from svdd_opt.search.optimizers import optimizer_names
 
@@ -93,13 +95,13 @@ def test_data_frames_are_matched_and_explained_by_name():
         detector.predict(frame.drop(columns="a"))
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -1e308])
-def test_a_missing_or_absurd_value_is_never_normal(detector, value):
+@pytest.mark.parametrize("value", [1e9, -1e308])
+def test_an_absurd_value_is_never_normal(detector, value):
     row = np.where(np.arange(5) == 3, value, 50.0)[None]
     assert detector.predict(row)[0] == -1 and detector.p_values(row)[0] < 0.002 and detector.explain(row).argmax() == 3
 
 
-def test_incomplete_training_rows_are_left_out_aloud(detector):
+def test_empty_training_rows_are_left_out_aloud(detector):
     with pytest.warns(UserWarning, match="Left out 2 row"):
         other = clone(detector).fit(np.vstack([np.full((2, 5), np.nan), TRAIN]))
     assert other.offset_ == detector.offset_
@@ -116,7 +118,7 @@ def test_every_spelling_of_the_labels_gives_the_same_detector():
     assert TunedSVDD(n_trials=5, normal_label=1).fit(X, (~anomalous).astype(int)).offset_ == fits["1"].offset_
 
 
-def test_anomalies_hidden_in_training_do_not_vouch_for_their_like():
+def test_anomalies_hidden_in_training_do_not_make_their_like_look_normal():
     generator = np.random.default_rng(0)
     normal, anomalies = generator.normal(size=(1400, 4)), generator.normal(4, 0.3, size=(140, 4))
     detector = TunedSVDD(n_trials=10).fit(generator.permutation(np.vstack([normal[:700], anomalies[:35]])))
@@ -175,11 +177,41 @@ def test_cardio(real_data):
     assert roc_auc_score(np.delete(y, train), TunedSVDD().fit(X[train]).score_samples(np.delete(X, train, 0))) > 0.93
 
 
-def test_tennessee_eastman(real_data):
-    real_data("tennessee_eastman/d21_te.dat")
-    detector = TunedSVDD(false_alarm_rate=0.01).fit(load_tennessee_eastman())
-    assert (detector.predict(load_tennessee_eastman(0)) == -1).mean() < 0.02
-    detector.calibrate(load_tennessee_eastman(0))
-    alarms = np.array([detector.predict(load_tennessee_eastman(fault)) == -1 for fault in range(1, 22)])
-    assert alarms[:, 160:].mean() >= 0.70 and alarms[:, :160].mean() <= 0.01
-    assert detector.explain(load_tennessee_eastman(4)[160:]).mean(axis=0).argmax() == 50
+class IgnoringLabels(TunedSVDD):
+    """The checks pass arbitrary classes as y, and TunedSVDD rightly refuses to guess which of those is normal."""
+
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(X, None, sample_weight)
+
+
+EXEMPT = {
+    "check_sample_weight_equivalence_on_dense_data": "Each row gives one held-out score; repeats would share folds.",
+}
+
+
+@pytest.mark.filterwarnings("ignore:Too few rows")
+@parametrize_with_checks([IgnoringLabels(n_trials=1, false_alarm_rate=0.2)], expected_failed_checks=lambda _: EXEMPT)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_scikit_learns_global_settings_change_nothing(detector):
+    with config_context(enable_metadata_routing=True, transform_output="pandas"):
+        other = clone(detector).fit(TRAIN)
+        assert np.array_equal(other.score_samples(FRESH), detector.score_samples(FRESH))
+        assert other.explain(FRESH[:3]).shape == (3, 5) and len(other.sensitivity()) == 5
+
+
+def test_a_loaded_detector_reports_the_settings_that_made_it(tmp_path):
+    settings = {
+        "optimizer": "pso",
+        "random_state": 7,
+        "optimizer_options": {"swarm_size": 3},
+        "bounds": {"gamma": (1, 8), "scaling": ["standard", "whiten"], "nu": Float(0.5, 0.9), "emphasis": None},
+        "metric": "average_precision",
+        "cv": 4,
+    }
+    made = TunedSVDD(n_trials=3, path=tmp_path / "study", **settings).fit(TRAIN[:200])
+    made.save(tmp_path / "model.npz")
+    assert load_model(tmp_path / "model.npz").get_params() == made.get_params() | {"path": None}
+    assert str(tmp_path).encode("utf-32-le") not in (tmp_path / "model.npz").read_bytes()

@@ -4,6 +4,8 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
@@ -83,3 +85,57 @@ def test_an_archive_past_the_limit_is_refused_unread(tmp_path):
         archive.filelist[0].file_size = 3 * 2**30
     with pytest.raises(ValueError, match="the limit is 2 GiB"):
         load_model(tmp_path / "model.npz")
+
+
+@pytest.fixture(scope="module")
+def rich_file(tmp_path_factory):
+    """A detector with every kind of step."""
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.normal(size=(200, 2)), pd.date_range("2026", periods=200, freq="s"), ["a", "b"])
+    frame["mode"] = generator.choice(["on", "off"], 200)
+    frame["a"] += 9 * (frame["mode"] == "on")
+    path = tmp_path_factory.mktemp("rich") / "model.npz"
+    TunedSVDD(n_trials=1).fit(frame).save(path)
+    return path, frame
+
+
+def assert_refused(path):
+    with pytest.raises(ValueError, match="is not an svdd_opt model, or it is damaged"):
+        load_model(path)
+
+
+def test_any_array_that_is_lost_cut_short_or_not_a_number_is_noticed(rich_file, tmp_path):
+    arrays = dict(np.load(rich_file[0]))
+    names = [name for name, array in arrays.items() if array.dtype.kind == "f" and array.ndim and array.size]
+    assert len(names) > 40
+    for name in names:
+        cut_matters = not name.endswith(("forecasts", "calibration_scores", "training_scores", "donors"))
+        for changed in [{name: np.nan * arrays[name]}, {}, *[{name: arrays[name][:-1]}] * cut_matters]:
+            np.savez(tmp_path / "m.npz", **{key: array for key, array in arrays.items() if key != name}, **changed)
+            assert_refused(tmp_path / "m.npz")
+
+
+def test_any_lost_header_key_is_noticed(rich_file, tmp_path):
+    arrays = dict(np.load(rich_file[0]))
+    header = json.loads(arrays["header"].item())
+    detector = header["model"]["estimator"]
+    for part in (detector, detector["params"], detector["state"], detector["state"]["model"]["estimator"]["state"]):
+        for key in list(part):
+            value = part.pop(key)
+            np.savez(tmp_path / "m.npz", **arrays | {"header": json.dumps(header)})
+            part[key] = value
+            assert_refused(tmp_path / "m.npz")
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 7))
+def test_a_flipped_bit_is_noticed_or_harmless(rich_file, tmp_path, place, bit):
+    path, frame = rich_file
+    content = bytearray(path.read_bytes())
+    content[int(place * len(content))] ^= 1 << bit
+    (tmp_path / "m.npz").write_bytes(content)
+    try:
+        scores = load_model(tmp_path / "m.npz").score_samples(frame)
+    except ValueError as error:
+        assert "damaged" in str(error) or "the limit is" in str(error)
+    else:
+        assert np.array_equal(scores, load_model(path).score_samples(frame))

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from svdd_opt import SVDD, LinearSVM, OneClassSVM, TunedSVDD, reporting, with_preprocessing
 from svdd_opt.data import make_banana, make_circle
-from svdd_opt.reporting.score_plots import Trace
+from svdd_opt.reporting.trace import Trace
 from svdd_opt.search import Float, Int, Study
 
 X, Y = make_banana(100, 40)
@@ -78,4 +78,4 @@ def test_a_long_trace_stays_small_and_keeps_every_peak():
     for part in np.array_split(scores, 37):
         trace.add(part, part > 5)
     assert len(trace.buckets) <= 4000 and trace.buckets[777 // trace.width, 1] == 9
-    assert {"alarm", "missing value"} <= set(legend(trace.draw(5)))
+    assert {"alarm", "cannot be judged"} <= set(legend(trace.draw(5)))
