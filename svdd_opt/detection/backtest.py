@@ -109,7 +109,10 @@ class Backtest:
         scores = self._reined_in()
         most = _MOST_UNDER_DRIFT if self.drifts else _MOST_WIDENING
         widening, middle = min(self._widening_wanted(scores), most), np.median(scores)
-        return np.sort(scores if widening == 1 else np.minimum(scores, middle + widening * (scores - middle)))
+        scores = np.sort(scores if widening == 1 else np.minimum(scores, middle + widening * (scores - middle)))
+        # A limit at the k-th lowest of n scores leaves room for one more. Where they come in clusters, that is a cluster.
+        room = int((len(scores) / self._independent_rows() - 1) / 2)
+        return np.r_[np.full(room, scores[0]), scores[: len(scores) - room]]
 
     def _independent_rows(self) -> float:
         """From how much more the share of low scores varies between blocks of rows than chance would make it."""

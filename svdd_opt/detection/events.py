@@ -13,9 +13,10 @@ from svdd_opt.detection.wording import number
 from svdd_opt.features.timeline import stretches
 
 _FAULT_ALARM_SHARE = 0.5  # of the rows during a fault, against which a run of alarms is weighed
-_EVIDENCE = math.log(30_000)  # the odds against chance at which alarms become an event
+_EVIDENCE = math.log(100_000)  # the odds against chance at which alarms become an event
 _QUIET_ROWS = 20  # without an alarm, after which an event is over
-_STRONG = 2.0  # times as far from typical as the limit
+_STRONG = 1.5  # times as far from typical as the limit
+_LEADING_ROWS, _TRAILING_ROWS = 10, 45  # chance alarms just before a strong fault; the memory of the views after it
 _MOST_SEVERE = 6.0  # such a row is an event by itself
 _ABSENT_ROWS = 10  # in succession, for a sensor to count as lost
 _DRIFT_BLOCKS = 3  # in succession outside the normal levels
@@ -84,7 +85,7 @@ class Anomalies:
         yield from self.reach(mark.row - 1)
         episode = self._episode = self._episode or _Episode(mark, mark.row - 1)
         episode.evidence -= self._down * (mark.row - episode.latest - 1)
-        episode.evidence += _EVIDENCE if severity >= _MOST_SEVERE else self._up * max(severity, 1.0)
+        episode.evidence += _EVIDENCE if severity >= _MOST_SEVERE else self._up * math.sqrt(max(severity, 1.0))
         episode.latest, episode.alarms = mark.row, episode.alarms + 1
         episode.peak, episode.pending = max(episode.peak, score), episode.pending + details
         if alone >= _STRONG:
@@ -108,8 +109,10 @@ class Anomalies:
             assert episode.last is not None and episode.sums is not None
             first, last, sums = episode.first, episode.last, episode.sums
             # Views of the past alarm on after a fault has ended. A fault that shows in each row marks its own ends.
-            if 2 * episode.strong_rows >= episode.alarms:
-                first, last, sums = episode.strong[0], episode.strong[-1], np.asarray(episode.strong_sums)
+            if episode.strong:
+                first = episode.strong[0] if episode.strong[0].row - first.row <= _LEADING_ROWS else first
+                last = episode.strong[-1] if last.row - episode.strong[-1].row <= _TRAILING_ROWS else last
+                sums = np.asarray(episode.strong_sums) if 4 * episode.strong_rows > last.row - first.row else sums
             causes, expected = self._describe(sums)
             yield Event(first.row, last.row, first.stamp, last.stamp, "anomaly", episode.peak, causes, expected)
 

@@ -25,10 +25,13 @@ def is_ordered(X: np.ndarray) -> bool:
     return bool(correlation.max(initial=0) > max(0.2, 4.2 / math.sqrt(len(middle))))
 
 
-def contiguous_folds(count: int, ordered: bool) -> list[Split]:
+def contiguous_folds(count: int, ordered: bool, lead: int = 0) -> list[Split]:
+    """`lead` is how many rows before a held-out row bear on its score, and so must not be trained on either."""
     rows, gap = np.arange(count), int(count * _GAP_SHARE) if ordered else 0
     tests = np.array_split(rows, min(FOLDS, count))
-    return [(rows[(rows < test[0] - gap) | (rows > test[-1] + gap)], test) for test in tests]
+    return [
+        (rows[(rows < test[0] - max(gap, min(lead, count // 4))) | (rows > test[-1] + gap)], test) for test in tests
+    ]
 
 
 def halves(count: int) -> list[Split]:

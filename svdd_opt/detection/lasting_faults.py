@@ -63,8 +63,8 @@ class LastingFaults:
         seed: int,
     ) -> None:
         self._rows, self._course, self._weights, self._labelled = rows, course, weights, labelled
-        self._metric_given, self._metric = metric, find_metric(metric)
-        if self._metric.needs == "estimator":
+        self._metric = metric
+        if find_metric(metric).needs == "estimator":
             raise ValueError("A dynamic detector takes a named metric or a function (y_true, y_score), not a scorer.")
         generator = np.random.default_rng(seed)
         self._folds = [self._fold(train, test, generator) for train, test in splits]
@@ -108,7 +108,7 @@ class LastingFaults:
         return {
             "method": "lasting faults",
             "estimator": describe(self._rows.estimator),
-            "metric": describe(self._metric_given),
+            "metric": describe(self._metric),
             # Stand-ins for absent readings differ in their last bits between processors.
             "data": array_hash(*(np.float32(part) for part in [self._weights, *parts])),
         }
@@ -153,10 +153,11 @@ class LastingFaults:
         return 1 - float(np.mean(values))
 
     def _measure(self, fold: _Fold, scores: np.ndarray) -> float:
-        if self._metric.needs == "predictions":
+        metric = find_metric(self._metric)
+        if metric.needs == "predictions":
             scores = (scores > np.quantile(scores[: fold.clean], 1 - _ALARM_SHARE)).astype(int)
-        weights = () if self._metric.custom else (fold.weights,)
-        return float(self._metric.function(fold.faulty.astype(int), scores, *weights))
+        weights = () if metric.custom else (fold.weights,)
+        return float(metric.function(fold.faulty.astype(int), scores, *weights))
 
 
 def _fault(kind: int, readings: np.ndarray, spread: float, generator: np.random.Generator) -> np.ndarray:

@@ -50,13 +50,13 @@ def space(
             Float(1.0, 4.0, log=True) if dynamic else Float(2.0, 32.0 if anomalies else 16.0, log=True)
         )
     decorrelating = ["whiten", "local", "asinh"] if features <= MAX_RELATED_FEATURES else []
-    if drifts and decorrelating:  # a row's nearest neighbour is then the next row, and "local" would magnify the drift
-        decorrelating.remove("local")
+    if drifts:  # "local" would magnify the drift, and "asinh" hide even a wild value in a sensor that has room
+        decorrelating = decorrelating[:1]
     dimensions["scaling"] = Choice(["standard", "minmax", *decorrelating])
     if anomalies:
         dimensions["emphasis"] = Choice([0.0, 0.5, 1.0])
     if dynamic:
-        dimensions |= {"span": Choice([24, 28, 32]), "smoothing": Choice([6, 8, 10])}
+        dimensions |= {"span": Choice([24, 28, 32]), "smoothing": Choice([8, 10, 12])}
     return with_bounds(dimensions, bounds)
 
 

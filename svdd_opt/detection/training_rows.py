@@ -26,6 +26,7 @@ MAX_SEARCH_ROWS = 2000
 MAX_ANOMALIES = 1000
 MAX_EXAMINED_ROWS = 200_000
 _PIECES = 60  # of a longer record, spread over all of it
+_LEAD_ROWS = 32  # about the longest span
 _DYNAMIC_ROWS = 100  # with a row before them, for "auto" to be dynamic
 
 
@@ -97,7 +98,7 @@ class TrainingRows:
         if choices.cv is not None:
             given = within(folds.given_folds(choices.cv, record.values, signs), examined[normal], len(record))
             given = [(normal[train], normal[test]) for train, test in given]
-        final, splits = _final_rows_and_splits(normal, given, ordered, choices.max_rows)
+        final, splits = _final_rows_and_splits(normal, given, ordered, _LEAD_ROWS * dynamic, choices.max_rows)
         facts = Facts(
             rows=len(record),
             examined=len(examined),
@@ -157,14 +158,14 @@ def _without_categories(
 
 
 def _final_rows_and_splits(
-    normal: np.ndarray, given: list[Split] | None, ordered: bool, max_rows: int
+    normal: np.ndarray, given: list[Split] | None, ordered: bool, lead: int, max_rows: int
 ) -> tuple[np.ndarray, list[Split]]:
     """With rows to spare, a third of them is never fitted, and the final model itself scores them for the limit."""
     if len(normal) > max_rows:
         for_fit, tests = folds.fit_and_calibration_rows(len(normal))
         final = normal[for_fit]
         return final, [(final, normal[test]) for test in tests]
-    return normal, given or [(normal[a], normal[b]) for a, b in folds.contiguous_folds(len(normal), ordered)]
+    return normal, given or [(normal[a], normal[b]) for a, b in folds.contiguous_folds(len(normal), ordered, lead)]
 
 
 def within(splits: list[Split], rows: np.ndarray, count: int) -> list[Split]:

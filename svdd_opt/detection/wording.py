@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import bdtrc
 
 from svdd_opt.checks import listed
 from svdd_opt.detection.backtest import Backtest, Promise
@@ -130,7 +131,8 @@ def contradiction(alarm: np.ndarray, normal: np.ndarray, promised: Promise, coun
     """What labelled rows say against the detector, if anything."""
     alarms, normal_rows, detected, anomalies = _tally(alarm, normal, counts)
     findings = []
-    if anomalies and detected <= anomalies * max(alarms / max(normal_rows, 1), promised.rate):
+    by_chance = min(max(alarms / max(normal_rows, 1), promised.rate), 0.5)
+    if anomalies and (not detected or (anomalies >= 10 and bdtrc(detected - 1, anomalies, by_chance) > 0.05)):
         chance = ", which chance alone would do" if detected else ""
         findings.append(f"it detects {detected:,} of {anomalies:,} anomalies{chance}")
     if normal_rows and promised.is_contradicted_by(alarms, normal_rows):

@@ -99,7 +99,7 @@ class Categories(BaseEstimator):
         for stored in state.each("effects", dict):
             part, rare = State(stored), np.isnan(stored["centers"]).all(axis=1)
             levels = part.each("levels", str)
-            State({"centers": stored["centers"][~rare]}).array("centers", len(levels) - int(rare.sum()), count)
+            State({"centers": stored["centers"][~rare]}).array("centers", max(len(levels) - int(rare.sum()), 1), count)
             spreads, noise = part.array("spreads", len(levels), count, positive=True), part.array("noise", count)
             self.effects_.append(
                 Effect(part.of("name", str), levels, stored["centers"], spreads, part.array("common", count), noise)

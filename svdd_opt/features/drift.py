@@ -10,7 +10,7 @@ _BLOCKS = 8
 _JUMP = 8.0  # times the usual move from block to block: a change of mode, not drift
 _SLIGHT_SHARE, _CLEAR_SHARE = 0.25, 0.65  # of a sensor's variance; between them its tolerance grows from none to full
 DRIFTING_SHARE = 0.4
-_TOLERANCE = 20.0  # a drifting sensor may go on for about sqrt(20) times its spread so far
+_TOLERANCE = 8.0  # in variance, once for shared drift and once for its own: a sensor gets up to 4 times its spread
 _LEAST_ROWS, _MOST_ROWS = 2 * _FINE_BLOCKS, 20_000
 
 

@@ -14,6 +14,7 @@ from svdd_opt.simd import compiled
 
 VIEWS = ("step", "mean", "spread", "motion")
 _CAP = 4.0  # usual sizes: one spike must not fill a whole span
+_GROSS = 15.0  # such a row alarms by itself, and is left out of the spans, so that the alarm ends with its cause
 _QUIET = 0.05  # added to a mean square, so that a sensor with coarse steps may rest for a span
 
 
@@ -64,9 +65,16 @@ def _window_sums(
             square[sensor] /= divisor
 
 
+def _without_gross_rows(values: np.ndarray) -> np.ndarray:
+    """Whole rows, since one sensor's gross fault also upsets the forecasts of its partners."""
+    gross = (np.abs(values) > _GROSS).any(axis=1, keepdims=True)
+    return np.where(gross, np.nan, values) if gross.any() else values
+
+
 def usual_squares(values: np.ndarray) -> np.ndarray:
     """Each column's mean square as the views count it. An absent value stands for that, and so moves no view."""
-    return np.nansum(np.clip(values, -_CAP, _CAP) ** 2, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    known = ~np.isnan(_without_gross_rows(values))
+    return (np.clip(values, -_CAP, _CAP) ** 2).sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
 
 
 def make_views(
@@ -74,7 +82,8 @@ def make_views(
 ) -> list[np.ndarray]:
     """The `VIEWS` of those rows. `recent` moves on."""
     span, size = len(recent.moves) + 1, surprises.shape[1]
-    all_surprises, all_moves = np.vstack([recent.surprises, surprises]), np.vstack([recent.moves, moves])
+    all_surprises = np.vstack([recent.surprises, _without_gross_rows(surprises)])
+    all_moves = np.vstack([recent.moves, _without_gross_rows(moves)])
     recent.surprises, recent.moves = all_surprises[1 - span :].copy(), all_moves[1 - span :].copy()
     mean, spread, unused, motion = np.empty((4, len(rows), size))
     _window_sums(all_surprises, usual[0], span, rows, depths, mean, spread)

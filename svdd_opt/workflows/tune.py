@@ -202,7 +202,7 @@ def _store(folder: Path, detector: TunedSVDD, inputs: _Inputs) -> Tuning:
     if len(lines):
         write_csv(lines, folder / FOREIGN_FILE)
     record.write(folder)
-    return Tuning(folder, detector, record, evidence)
+    return Tuning(folder, detector, TuningRecord.read(folder), evidence)
 
 
 def reproduce_tuning(folder: Path, tolerance: float, data: str | None = None) -> int:

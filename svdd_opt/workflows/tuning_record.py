@@ -61,6 +61,15 @@ class Findings:
         default_factory=list
     )  # down and up; None: no shift will do
 
+    def without_folders(self, files: list[str]) -> "Findings":
+        def shortened(notes: list[str]) -> list[str]:
+            for file in sorted(files, key=len, reverse=True):
+                notes = [note.replace(str(Path(file)), Path(file).name) for note in notes]
+            return notes
+
+        calibration, test = shortened(self.calibration_notes), shortened(self.test_notes)
+        return replace(self, notes=shortened(self.notes), calibration_notes=calibration, test_notes=test)
+
 
 @dataclass(frozen=True)
 class TuningRecord:
@@ -73,6 +82,9 @@ class TuningRecord:
 
     def write(self, folder: Path) -> None:
         portable = replace(self, request=self.request.with_paths(lambda path: relative_to(folder, path)))
+        if self.findings is not None:  # sentences name the files as they were typed
+            files = [*self.request.data, *filter(None, [self.request.calibration, self.request.test])]
+            portable = replace(portable, findings=self.findings.without_folders(files))
         write_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION, asdict(portable))
 
     @classmethod

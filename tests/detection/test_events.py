@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from svdd_opt import SVDD, CalibratedDetector, Monitor, TunedSVDD
+from svdd_opt import SVDD, CalibratedDetector, Monitor, TunedSVDD, with_preprocessing
 from svdd_opt.data import load_skab
 from tests.rigs import rig, shifted
 
@@ -87,7 +87,7 @@ def test_memory_stays_flat_even_within_an_endless_event(detector):
 def test_any_calibrated_detector_can_be_monitored():
     frame = shifted(LATER, "heat", 30, slice(100, 150))
     frame.iloc[300, 0] = np.nan
-    detector = CalibratedDetector(SVDD(gamma=1e-3), 0.01).fit(rig(500, 0))
+    detector = CalibratedDetector(with_preprocessing(SVDD(), "whiten"), 0.01).fit(rig(1500, 0))
     assert [(event.kind, event.first // 10) for event in events_of(detector, frame)] == [
         ("anomaly", 10),
         ("missing", 30),

@@ -20,7 +20,10 @@ def strict(train, **settings):
 
 
 def assert_sees(detector):
-    assert alarms(detector, FAULTY).mean() >= 0.95 and alarms(detector, FRESH).mean() < 0.03
+    most = (
+        0.05 if detector.dynamic_ else 0.03
+    )  # scores over a span leave a tenth as many independent rows for the limit
+    assert alarms(detector, FAULTY).mean() >= 0.95 and alarms(detector, FRESH).mean() < most
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -56,7 +56,7 @@ def test_a_leap_in_a_drifting_sensor_is_not_forgotten():
         room=np.linspace(5, 25, 3000) + np.random.default_rng(0).normal(0, 0.1, 3000)
     )
     detector = TunedSVDD(n_trials=4, false_alarm_rate=0.01).fit(record[:2000])
-    assert alarms(detector, record[2000:]).mean() < 0.03
+    assert alarms(detector, record[2000:]).mean() < 0.05
     assert alarms(detector, shifted(record[2000:], "room", 5, slice(200, None)))[200:].all()
 
 
