@@ -72,10 +72,12 @@ def command_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
         "tune, 1,500 rows, compiling first",
         lambda: command("tune", small, "--out", next(fresh), NUMBA_CACHE_DIR=str(next(fresh))),
     )
-    yield "tune, 1,500 rows", partial(command, "tune", small, "--out", folder / "small")
+    yield "tune, 1,500 rows", partial(command, "tune", small, "--out", folder / "small", "--no-dynamic")
+    yield "tune, 1,500 rows, dynamic", partial(command, "tune", small, "--out", folder / "dynamic")
     yield "score, 1,500 rows", partial(command, "score", folder / "small", small)
     yield "reproduce of that tuning", partial(command, "reproduce", folder / "small")
-    yield "tune, 1,000,000 rows", partial(command, "tune", big, "--out", folder / "big")
+    yield "tune, 1,000,000 rows", partial(command, "tune", big, "--out", folder / "big", "--no-dynamic")
+    yield "tune, 1,000,000 rows, dynamic", partial(command, "tune", big, "--out", next(fresh))
     for name in ("small", "big"):
         detector = load_model(folder / name)
         vectors, scaled = len(detector.model_.support_), detector.preprocessor_.transform(rows)
@@ -84,6 +86,9 @@ def command_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
             partial(command, "score", folder / name, big, "--out", folder / "scores.csv"),
         )
         yield "  its kernel sums alone", partial(detector.model_.score_samples, scaled)
+    scoring = partial(command, "score", folder / "dynamic", big, "--out", folder / "scores.csv")
+    yield "score, 1,000,000 rows, the small dynamic model", scoring
+    yield "  with events", partial(scoring, "--events", folder / "events.csv")
     yield "  pandas.read_csv alone", partial(pd.read_csv, big)
     quickstart = Path(__file__).with_name("quickstart.toml")
     yield "compare, the quickstart", partial(command, "compare", quickstart, "--out", folder / "quickstart")

@@ -1,4 +1,4 @@
-"""One Dask worker against two, with one thread each, on three seeds of the flagship comparison."""
+"""One Dask worker against two, with one thread each, on three seeds and four optimizers of the flagship."""
 
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from svdd_opt.comparison import compare, load_experiment
 def main() -> None:
     out = parser(__doc__, "workers").parse_args().out
     experiment = load_experiment(Path(__file__).with_name("flagship.toml")).model_dump() | {"seeds": 3}
+    experiment["optimizers"] = ["tpe", "pso", "ga", "random"]
     (one, first), (two, second) = (timed(partial(compare, experiment, workers=count)) for count in (1, 2))
     same = first.trials.drop(columns=["seconds", "overhead"]).equals(
         second.trials.drop(columns=["seconds", "overhead"])

@@ -19,6 +19,7 @@ _HOMES = {
     "TunedSVDD": "detection.tuned",
     "load_model": "detection.loading",
     "save_model": "storage",
+    "best_model": "comparison.winners",
     "evaluate": "detection.evaluation",
 }
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "OneClassSVM",
     "Preprocessor",
     "TunedSVDD",
+    "best_model",
     "evaluate",
     "load_model",
     "save_model",
@@ -38,6 +40,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from svdd_opt.comparison.winners import best_model
     from svdd_opt.detection.calibrated import CalibratedDetector
     from svdd_opt.detection.evaluation import evaluate
     from svdd_opt.detection.loading import load_model

@@ -110,7 +110,7 @@ class Backtest:
         most = _MOST_UNDER_DRIFT if self.drifts else _MOST_WIDENING
         widening, middle = min(self._widening_wanted(scores), most), np.median(scores)
         scores = np.sort(scores if widening == 1 else np.minimum(scores, middle + widening * (scores - middle)))
-        # A limit at the k-th lowest of n scores leaves room for one more. Where they come in clusters, that is a cluster.
+        # The k-th lowest of n scores leaves room for one more. Where low scores cluster, it must be room for a cluster.
         room = int((len(scores) / self._independent_rows() - 1) / 2)
         return np.r_[np.full(room, scores[0]), scores[: len(scores) - room]]
 

@@ -196,6 +196,8 @@ class Drifts:
         self._outside = np.where((level < self._levels.low) | (level > self._levels.high), self._outside + 1, 0)
         path = np.array([block[0] for block in self._blocks])
         gradual = np.abs(np.diff(path, axis=0)).max(axis=0, initial=0) <= _GRADUAL * np.abs(level - middle)
+        # A level that was never seen on its way out may have drifted there only if it is still near.
+        gradual &= np.abs(path - middle).min(axis=0) <= self._levels.high - self._levels.low
         # A level that has jumped is a fault, and stays one for as long as it remains outside.
         self._drifted = (self._drifted & (self._outside > 0)) | ((self._outside == _DRIFT_BLOCKS) & gradual)
         if not self._drifted.any():

@@ -39,7 +39,7 @@ _TAIL_SPREAD = 1.2  # a tail that thins out more slowly than this per deviation 
 _EXCESS, _RADIUS_EXCESS = 3.0, 20.0
 _FEW_FEATURES = 10  # with so few, near neighbours lie in every direction, and so show no relation between sensors
 
-_COARSE_LEVELS = 4, 30  # distinct values; fewer are states, and more leave no gaps that matter
+_MOST_STEPS, _JITTER = 30, 0.1  # of a coarse sensor; and by what share of a step its values may stray
 _MOST_PAIRS = 3e7  # for one pass over the rows
 _SCALING_ROWS = 5000
 
@@ -78,11 +78,13 @@ def _dithered(X: np.ndarray) -> np.ndarray:
     """Sensors that read in coarse, even steps are spread out within each step, lest an outer step seem a group."""
     X = X.copy()
     for column in X.T:
-        levels = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])
-        steps = np.diff(levels)
-        if _COARSE_LEVELS[0] <= len(levels) <= _COARSE_LEVELS[1] and np.median(steps) < 1.05 * steps.min():
+        values = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])
+        gaps = np.diff(values)
+        jumps = gaps > _JITTER * gaps.max(initial=0)
+        steps = gaps[jumps]
+        if 2 <= len(steps) <= _MOST_STEPS and gaps[~jumps].sum() < steps.min() > np.median(steps) / (1 + _JITTER):
             # Seeded by the column itself, so that neither units nor the order of the columns change a draw.
-            generator = np.random.default_rng(np.searchsorted(levels, column[:50]))
+            generator = np.random.default_rng(np.searchsorted(values, column[:50]))
             column += steps.min() * generator.uniform(-0.5, 0.5, len(column))
     return X
 

@@ -73,12 +73,15 @@ def draw_backtest(backtest: Backtest, limit: float, promise: Promise, ax: Axes |
     """The share of each held-out fold that alarms, against the promised range."""
     ax, shares = style.axes(ax), [100 * (fold < limit).mean() for fold in backtest.folds]
     ax.axhspan(100 * promise.low, 100 * promise.high, color=style.SKY, alpha=0.25, linewidth=0, label="range to expect")
-    ax.bar(np.arange(len(shares)) + 1, shares, 0.6, color=style.BLUE, label="held-out rows")
+    ax.plot(np.arange(len(shares)) + 1, shares, "o", color=style.BLUE, clip_on=False, label="held-out part")
+    if len(backtest.forecasts):
+        ahead = 100 * (backtest.forecasts < limit).mean()
+        ax.axhline(ahead, **style.line(1) | {"linestyle": ":"}, label="each half forecast from the other")
     ax.axhline(100 * promise.rate, **style.LIMIT, label="the limit is set for")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Part of the record, from first to last", ylabel="False alarms (%)", title="False alarms per part")
-    ax.set_xlim(0.4, len(shares) + 0.6)
-    style.legend_below(ax)
+    ax.set(xlim=(0.4, len(shares) + 0.6), ylim=(0, None))
+    style.legend_below(ax, 2)
     return ax
 
 

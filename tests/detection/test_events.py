@@ -50,7 +50,7 @@ def test_a_slow_ramp_is_drift_and_a_step_is_not(detector):
         return {event.kind: event.causes for event in events_of(detector, shifted(LATER, "heat", shift))}
 
     assert kinds(np.linspace(0, 15, 900))["drift"].startswith("heat high")
-    assert list(kinds(15 * (np.arange(900) >= 320))) == ["anomaly"]
+    assert list(kinds(15 * (np.arange(900) >= 320))) == list(kinds(50)) == ["anomaly"]
 
 
 def test_frozen_and_noisy_sensors_are_called_so():
