@@ -7,6 +7,7 @@ positive. With more, scores have a column per class, and the classes count equal
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from typing import Literal
 
 import numpy as np
@@ -23,6 +24,7 @@ def _by_score(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> 
 
 
 def _one_against_rest(binary: Callable[[np.ndarray, np.ndarray], float]) -> Callable[..., float]:
+    @wraps(binary, assigned=("__module__", "__name__", "__qualname__"))  # so that it pickles by name
     def metric(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
         columns = [(1, scores)] if scores.ndim == 1 else enumerate(scores.T)
         return float(np.mean([binary(*_by_score(truth == number, column, weights)) for number, column in columns]))

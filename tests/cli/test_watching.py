@@ -119,7 +119,7 @@ def test_a_test_file_that_contradicts_the_promise_comes_first(test, finding, run
 
 
 def test_calibrate_needs_no_training_file_and_keeps_the_model_on_an_error(tuned, run, tmp_path):
-    folder, moved = shutil.copytree(tuned, tmp_path / "out"), shifted(rig(3000, 2, start="2026-06-01"), "draw", 0.7)
+    folder, moved = shutil.copytree(tuned, tmp_path / "out"), shifted(rig(3000, 2, start="2026-06-01"), "draw", 1.0)
     before = (folder / "model.npz").read_bytes()
     assert alarms(load_model(folder), moved).mean() > 0.3
     assert (

@@ -60,6 +60,7 @@ def test_every_model_and_both_objectives_on_a_users_file(plant, tmp_path):
     results = compare(SMALL | {"datasets": [labelled], "models": models})
     assert results.scores["test"].min() > 0.95 and not results.scores["failed"].any()
     free = SMALL | {"objective": {"kind": "label-free"}}
+    plant(200, 18).to_excel(tmp_path / "plant.xlsx")  # a tenth of the rows would be an operating mode
     assert compare(free | {"datasets": [labelled]}).scores["test"].median() > 0.9
     unlabelled = compare(free | {"datasets": [{"file": labelled["file"]}]})
     assert unlabelled.scores["test"].isna().all() and "validation score" in unlabelled.verdict().sentence
