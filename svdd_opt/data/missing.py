@@ -33,79 +33,61 @@ def _spelled_like_a_code(value: float) -> bool:
     return abs(value) >= _HUGE or bool(_CODE.fullmatch(written(float(value))))
 
 
-def _could_be_code(value: float, count: int) -> bool:
-    return _spelled_like_a_code(value) or (value < 0 and count >= 3 and value == round(value, 2))
+def _suspects(values: np.ndarray) -> list[float]:
+    """The values at either end of a column that are spelled like a code, or are round, negative and recur."""
+    distinct, counts = np.unique(values, return_counts=True)
+    varied = len(distinct) > _FEWEST_READINGS  # among a few fixed levels, a round number is one more level
+    places = range(len(distinct))
+    ends = {float(distinct[at]): counts[at] for at in (*places[:-1][:_MOST_CODES], *places[1:][-_MOST_CODES:])}
+    return [
+        value
+        for value, count in ends.items()
+        if _spelled_like_a_code(value) or (_round_and_negative(value) and count >= 3 and varied)
+    ]
+
+
+def _round_and_negative(value: float) -> bool:
+    return value < 0 and value == round(value, 2)
 
 
 def _stands_apart(code: float, low: float, high: float, spans: float) -> bool:
-    """Whether the code lies outside the readings, and away from zero, by that many times their range."""
+    """Whether it lies outside the readings by that many times their range, or far below readings that stop at zero."""
     gap = low - code if code < 0 else code - high
-    return gap > spans * (high - low) and gap > abs(code) / 4
+    return gap > max(spans * (high - low), abs(code) / 4) or (code <= -99 and low >= 0)
 
 
-def _own_codes(values: np.ndarray) -> list[float]:
-    """The codes that one column proves by itself."""
-    if not len(values) or not any(_could_be_code(end, 3) for end in (float(values.min()), float(values.max()))):
-        return []
-    distinct, counts = (array.tolist() for array in np.unique(values, return_counts=True))
-    if len(distinct) == 1:
-        return distinct if distinct[0] in USUAL_CODES else []
-
-    def run(places: range) -> int:
-        doubted = (_could_be_code(distinct[at], counts[at]) for at in places[: min(_MOST_CODES, len(distinct) - 1)])
-        return [*doubted, False].index(False)
-
-    # The most values from each end that stand apart from all the others.
-    for below in reversed(range(run(range(len(distinct))) + 1)):
-        for above in reversed(range(run(range(len(distinct))[::-1]) + 1)):
-            rest, codes = distinct[below : len(distinct) - above], distinct[:below] + distinct[len(distinct) - above :]
-            if rest and all(_is_code(code, rest) for code in codes):
-                return codes
-    return []
-
-
-def _is_code(code: float, rest: list[float]) -> bool:
-    # Among a few fixed levels, a round number is one more level.
-    credible = _spelled_like_a_code(code) or len(rest) >= _FEWEST_READINGS
-    never_negative = code <= -99 and rest[0] >= 0
-    return credible and (never_negative or _stands_apart(code, rest[0], rest[-1], spans=1))
+def _range_without(values: np.ndarray, codes: list[float]) -> tuple[float, float]:
+    rest = values[~np.isin(values, codes)] if codes else values
+    return (float(rest.min()), float(rest.max())) if len(rest) else (0.0, 0.0)
 
 
 def find_codes(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
-    """Each column's codes: those that it proves, and those of the other columns and the usual ones if far from it."""
-    columns = {name: values for name, values in columns.items() if len(values) > _FEWEST_READINGS}
-    own = {name: _own_codes(known(values)) for name, values in columns.items()}
-    proved = Counter(code for codes in own.values() for code in codes if abs(code) >= 99)
-    shared = sorted({*USUAL_CODES, *(code for code, _ in proved.most_common(10))})
-    found = {}
+    """Each column's codes: the suspects and the usual ones that stand apart from its other values.
+
+    A code that one column proves need not stand as far apart in the others.
+    """
+    columns = {name: known(values) for name, values in columns.items() if len(values) > _FEWEST_READINGS}
+    found, proved = {}, Counter[float]()
     for name, values in columns.items():
-        rest = known(values[~coded] if (coded := among(values, [*shared, *own[name]])).any() else values)
-        apart = (
-            code
-            for low, high in [(float(rest.min()), float(rest.max())) if len(rest) else (0, 0)]
-            for code in shared
-            if _stands_apart(code, low, high, spans=0.1 if code in proved else 1)
-            or (code in proved and code < 0 <= low)
-        )
-        found[name] = sorted({*own[name], *apart})
-    return found
+        ends, suspects = _range_without(values, []), []
+        if any(_spelled_like_a_code(end) or _round_and_negative(end) for end in ends):  # spares the sorting
+            suspects = _suspects(values)
+            ends = _range_without(values, [*suspects, *USUAL_CODES])
+        found[name] = {code for code in (*suspects, *USUAL_CODES) if _stands_apart(code, *ends, spans=1)}
+        proved.update(code for code in suspects if code in found[name] and abs(code) >= 99)
+    for name, values in columns.items():
+        if shared := [code for code, _ in proved.most_common(10)]:
+            ends = _range_without(values, [*shared, *found[name]])
+            found[name] |= {code for code in shared if _stands_apart(code, *ends, spans=0.1)}
+    return {name: sorted(codes) for name, codes in found.items()}
 
 
-def among(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
-    found = np.zeros(len(values), dtype=bool)
-    low, high = (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else (0, 0)
-    for code in codes:
-        if low <= code <= high:
-            found |= values == code
-    return found
-
-
-def blank_codes(values: np.ndarray, codes: Sequence[float]) -> Counter[str]:
+def blank_codes(values: np.ndarray, codes: Iterable[float]) -> Counter[str]:
     """Put NaN in place of the codes, and count them."""
-    if not codes or not (found := among(values, codes)).any():
-        return Counter()
-    counts = Counter(map(written, values[found].tolist()))
-    values[found] = np.nan
+    counts: Counter[str] = Counter()
+    for code in codes:
+        if count := np.count_nonzero(found := values == code):
+            counts[written(code)], values[found] = int(count), np.nan
     return counts
 
 
@@ -154,8 +136,10 @@ class MissingCounts(dict[str, dict[str, int]]):
 
     def sentences(self) -> list[str]:
         def words(counts: dict[str, int]) -> str:
-            names = {word: word if word in ("empty", "other words") else repr(word) for word in counts}
-            return ", ".join(f"{count:,} {names[word]}" for word, count in counts.items())
+            return ", ".join(
+                f"{count:,} {word if word in ('empty', 'other words') else repr(word)}"
+                for word, count in counts.items()
+            )
 
         columns = "; ".join(f"{column}: {words(counts)}" for column, counts in self.items())
         return [f"Missing readings. {columns}."] if self else []

@@ -13,9 +13,10 @@ from svdd_opt.detection.wording import number
 from svdd_opt.features.timeline import stretches
 
 _FAULT_ALARM_SHARE = 0.5  # of the rows during a fault, against which a run of alarms is weighed
-_EVIDENCE = math.log(30_000)  # the odds against chance at which alarms become an event
+_EVIDENCE = math.log(100_000)  # the odds against chance at which alarms become an event
 _QUIET_ROWS = 20  # without an alarm, after which an event is over
-_STRONG = 2.0  # times as far from typical as the limit
+_STRONG = 1.5  # times as far from typical as the limit
+_LEADING_ROWS, _TRAILING_ROWS = 10, 45  # chance alarms just before a strong fault; the memory of the views after it
 _MOST_SEVERE = 6.0  # such a row is an event by itself
 _ABSENT_ROWS = 10  # in succession, for a sensor to count as lost
 _DRIFT_BLOCKS = 3  # in succession outside the normal levels
@@ -60,6 +61,7 @@ class _Episode:
     alarms: int = 0
     strong: list[Mark] = field(default_factory=list)  # the first and the last row that is far out by itself
     strong_rows: int = 0
+    strong_sums: np.ndarray | float = 0.0
     sums: np.ndarray | None = None  # of the alarms' details up to `last`
     pending: np.ndarray | float = 0.0  # and after it
 
@@ -83,11 +85,12 @@ class Anomalies:
         yield from self.reach(mark.row - 1)
         episode = self._episode = self._episode or _Episode(mark, mark.row - 1)
         episode.evidence -= self._down * (mark.row - episode.latest - 1)
-        episode.evidence += _EVIDENCE if severity >= _MOST_SEVERE else self._up * max(severity, 1.0)
+        episode.evidence += _EVIDENCE if severity >= _MOST_SEVERE else self._up * math.sqrt(max(severity, 1.0))
         episode.latest, episode.alarms = mark.row, episode.alarms + 1
         episode.peak, episode.pending = max(episode.peak, score), episode.pending + details
         if alone >= _STRONG:
             episode.strong, episode.strong_rows = [*episode.strong[:1], mark], episode.strong_rows + 1
+            episode.strong_sums = episode.strong_sums + details
         if episode.evidence >= episode.best:
             episode.best, episode.last = episode.evidence, mark
             episode.sums, episode.pending = episode.pending + (0.0 if episode.sums is None else episode.sums), 0.0
@@ -104,11 +107,13 @@ class Anomalies:
         episode, self._episode = self._episode, None
         if episode is not None and episode.best >= _EVIDENCE:
             assert episode.last is not None and episode.sums is not None
-            first, last = episode.first, episode.last
+            first, last, sums = episode.first, episode.last, episode.sums
             # Views of the past alarm on after a fault has ended. A fault that shows in each row marks its own ends.
-            if 2 * episode.strong_rows >= episode.alarms:
-                first, last = episode.strong[0], episode.strong[-1]
-            causes, expected = self._describe(episode.sums)
+            if episode.strong:
+                first = episode.strong[0] if episode.strong[0].row - first.row <= _LEADING_ROWS else first
+                last = episode.strong[-1] if last.row - episode.strong[-1].row <= _TRAILING_ROWS else last
+                sums = np.asarray(episode.strong_sums) if 4 * episode.strong_rows > last.row - first.row else sums
+            causes, expected = self._describe(sums)
             yield Event(first.row, last.row, first.stamp, last.stamp, "anomaly", episode.peak, causes, expected)
 
 
@@ -120,7 +125,8 @@ class Outages:
         self._open: dict[int, tuple[Mark, Mark, bool]] = {}  # by sensor: from, to, and whether a row was lost
 
     def add(self, absent: np.ndarray, lost: np.ndarray, mark: Callable[[int], Mark]) -> list[Event]:
-        ended, count, lost_before = [], len(absent), np.r_[0, lost.cumsum()]
+        ended: list[tuple[int, Mark, Mark, bool]] = []
+        count, lost_before = len(absent), np.r_[0, lost.cumsum()]
         for sensor in sorted({*self._open, *np.flatnonzero(absent.any(axis=0)).tolist()}):
             earlier = self._open.pop(sensor, None)
             if earlier and not absent[0, sensor]:
@@ -175,7 +181,7 @@ class Drifts:
         waiting, rows = len(self._rows), np.vstack([self._rows, filled])
         whole = len(rows) // BLOCK_ROWS * BLOCK_ROWS
         levels = np.median(rows[:whole].reshape(-1, BLOCK_ROWS, rows.shape[1]), axis=1) if whole else rows[:0]
-        inside = ((levels >= self._levels.low) & (levels <= self._levels.high)).all(axis=1)
+        inside = np.count_nonzero((levels < self._levels.low) | (levels > self._levels.high), axis=1) == 0
         for place, level in enumerate(levels):
             start = place * BLOCK_ROWS - waiting
             self._blocks.append((level, mark(start) if start >= 0 else self._first, mark(start + BLOCK_ROWS - 1)))
@@ -190,6 +196,8 @@ class Drifts:
         self._outside = np.where((level < self._levels.low) | (level > self._levels.high), self._outside + 1, 0)
         path = np.array([block[0] for block in self._blocks])
         gradual = np.abs(np.diff(path, axis=0)).max(axis=0, initial=0) <= _GRADUAL * np.abs(level - middle)
+        # A level that was never seen on its way out may have drifted there only if it is still near.
+        gradual &= np.abs(path - middle).min(axis=0) <= self._levels.high - self._levels.low
         # A level that has jumped is a fault, and stays one for as long as it remains outside.
         self._drifted = (self._drifted & (self._outside > 0)) | ((self._outside == _DRIFT_BLOCKS) & gradual)
         if not self._drifted.any():
