@@ -62,7 +62,7 @@ def _add_tune(parser: ArgumentParser) -> None:
     columns.add_argument("--weights", metavar="COLUMN", help="column of row weights")
     search = parser.add_argument_group("search")
     search.add_argument(
-        "--optimizer", type=str.lower, default="tpe", help="tpe (default), pso, ga, cmaes, de, grid or random"
+        "--optimizer", type=str.lower, default="tpe", help="tpe (default), pso, ga, cmaes, de, grid, random or halving"
     )
     search.add_argument(
         "--option", type=parse_option, **several, metavar="NAME=VALUE", help="for the optimizer, such as swarm_size=12"

@@ -23,4 +23,4 @@ def write_report(folder: StrPath) -> Path:
     journal = read_study(folder)
     settings = journal.settings or {}
     lead = f"Optimizer {names_only(settings['optimizer'])}, seed {settings['seed']}."
-    return write_study_report(folder, f"Study {folder.resolve().name}", lead, journal.trials, [])
+    return write_study_report(folder, f"Study {folder.resolve().name}", lead, journal, [])

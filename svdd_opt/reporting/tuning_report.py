@@ -1,6 +1,7 @@
 """The report of a tuning: what the detector can and cannot see, why to trust its limit, and last the search."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from svdd_opt.reporting.score_plots import draw_backtest, draw_roc
 from svdd_opt.reporting.study_report import write_study_report
 from svdd_opt.reporting.trace import Trace
 from svdd_opt.search.journal import read_study
+from svdd_opt.search.selection import within
 from svdd_opt.workflows.evidence import SAMPLE_ROWS, drawn_dimensions
 from svdd_opt.workflows.summary import FOREIGN_FILE, Tuning, periods, sight
 
@@ -167,8 +169,9 @@ def write_tuning_report(tuning: Tuning) -> Path:
         *_foreign(tuning),
         _data(tuning),
     ]
-    trials = read_study(tuning.folder).trials[: tuning.record.request.settings["n_trials"]]
+    journal = read_study(tuning.folder)
+    journal = replace(journal, trials=within(journal.trials, tuning.record.request.settings["n_trials"]))
     title = f"Detector for {listed((Path(file).name for file in tuning.record.request.data), 3)}"
     return write_study_report(
-        tuning.folder, title, tuning.warning or tuning.promise, trials, [*sections, *_boundary(tuning)]
+        tuning.folder, title, tuning.warning or tuning.promise, journal, [*sections, *_boundary(tuning)]
     )

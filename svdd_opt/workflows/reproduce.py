@@ -57,9 +57,9 @@ def _check_bare_study(folder: Path, optimizers: Optimizers) -> NoReturn:
     name, done = str(names_only(settings["optimizer"])), "This study was made in Python, and"
     if optimizer := optimizers.get(name, name if name in optimizer_names() else None):
         space, store = SearchSpace.from_description(settings["space"]), MemoryStore(journal.trials)
-        Study(
-            lambda _: 0.0, space, optimizer, settings["seed"], None, settings["options"], store=store
-        ).check_proposals()
+        options, starts = settings["options"], settings.get("start_from")
+        study = Study(lambda _: 0.0, space, optimizer, settings["seed"], None, options, store=store, start_from=starts)
+        study.check_proposals()
         done = f"The {len(journal.trials):,} proposals come out again, but"
     raise ValueError(
         f"{done} the losses need this study's Python objective. "

@@ -24,7 +24,8 @@ from svdd_opt.files import StrPath, check_folder, own_folder
 from svdd_opt.search import Mismatch, Study, Trial, connect
 from svdd_opt.search.fingerprint import first_difference
 from svdd_opt.search.journal import FILE_NAME
-from svdd_opt.search.study import check_optimizer
+from svdd_opt.search.selection import ROUNDING, cost
+from svdd_opt.search.study import TRIALS_BAR, check_optimizer, is_spent
 from svdd_opt.workflows import findings
 from svdd_opt.workflows.evidence import Evidence
 from svdd_opt.workflows.summary import FOREIGN_FILE, Tuning
@@ -121,7 +122,7 @@ def tune(
     request = Request(files, calibration, test, roles or Roles(), reading or ReadOptions(), ranges, _storable(settings))
     folder, unfitted = Path(out), TunedSVDD(**settings)
     check_folder(folder / MANIFEST)
-    check_optimizer(unfitted.optimizer, unfitted.optimizer_options or {})
+    check_optimizer(unfitted.optimizer, unfitted.optimizer_options or {}, budget=unfitted.n_trials)
     earlier = TuningRecord.read(folder, finished=False) if (folder / MANIFEST).exists() else None
     if earlier is not None:
         earlier.check_method(folder)
@@ -137,18 +138,18 @@ def tune(
     with ExitStack() as stack:
         client = stack.enter_context(connect(workers, scheduler))
         bar = stack.enter_context(
-            tqdm(total=unfitted.n_trials, unit=" trials", leave=False, disable=not progress, delay=1)
+            tqdm(total=unfitted.n_trials, bar_format=TRIALS_BAR, leave=False, disable=not progress, delay=1)
         )
 
         def start(study: Study) -> None:
             stack.enter_context(own_folder(folder / MANIFEST))
             if earlier is None:
                 TuningRecord(inputs.request, inputs.hashes, inputs.described, None).write(folder)
-            bar.update(min(len(study.recorded), unfitted.n_trials))
+            bar.update(min(cost(study.recorded), unfitted.n_trials))
 
         def advance(trial: Trial) -> None:
-            bar.update()
-            if trial.number + 1 == unfitted.n_trials:
+            bar.update(min(trial.fidelity, bar.total - bar.n))
+            if bar.n >= bar.total - ROUNDING:
                 bar.set_description("Fitting and setting the limit", refresh=bar.format_dict["elapsed"] > 1)
 
         try:
@@ -220,8 +221,9 @@ def reproduce_tuning(folder: Path, tolerance: float, data: str | None = None) ->
     wanted = request.settings["n_trials"]
 
     def check_study(study: Study) -> None:
-        if len(study.recorded) < wanted and not _ended_early(study, wanted):
-            raise Mismatch(f"{folder / FILE_NAME} has {len(study.recorded)} of its {wanted} trials.")
+        spent = cost(study.recorded)
+        if not is_spent(study.recorded, wanted) and not _ended_early(study, wanted):
+            raise Mismatch(f"{folder / FILE_NAME} has {spent:g} of its {wanted} trials.")
         study.reproduce(tolerance)
 
     def check_data(names: Sequence[str]) -> None:
