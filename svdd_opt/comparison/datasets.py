@@ -11,9 +11,10 @@ from svdd_opt.checks import listed
 from svdd_opt.comparison.experiment import DatasetSpec
 from svdd_opt.comparison.own import Datasets
 from svdd_opt.data.columns import Roles, read_table
-from svdd_opt.data.labels import plain, read_labels
+from svdd_opt.data.labels import Labels, label_key, plain, read_labels
 from svdd_opt.data.named import BUNDLED, load_dataset
 from svdd_opt.data.rows import read_later
+from svdd_opt.data.schema import Schema
 from svdd_opt.data.source import ReadOptions
 from svdd_opt.data.table import Table
 from svdd_opt.search.fingerprint import array_hash
@@ -31,6 +32,7 @@ class Dataset:
     test_rows: int = 0  # so many rows at the end come from a test file
     y: np.ndarray | None = None  # what models train on
     signed: bool = False  # y is +1 for a normal row and -1 for an anomaly, and not a class or a number
+    schema: Schema | None = None  # of the training file, if there is a test file
 
     @property
     def hash(self) -> str:
@@ -76,7 +78,10 @@ def _read_files(spec: DatasetSpec, file: str, labelled: bool) -> Dataset:
     data = _complete(table)
     if spec.test_file is None:
         return data
-    test = _complete(read_later(spec.test_file, table.schema, options, spec.label))
+    schema = replace(table.schema, categories=())
+    test = _complete(read_later(spec.test_file, schema, options, spec.label))
+    if not len(test.X):
+        raise ValueError(f"{spec.test_file} has no row with all of its readings. Leave out a dead sensor with ignore.")
     if test.labels is None:
         raise ValueError(f'{spec.test_file} needs labels to test on. Name their column with label = "...".')
     known = np.full(len(data.X), "") if data.labels is None else data.labels
@@ -86,12 +91,15 @@ def _read_files(spec: DatasetSpec, file: str, labelled: bool) -> Dataset:
         None if data.weights is None else np.r_[data.weights, np.ones(len(test.X))],
         data.notes + test.notes,
         len(test.X),
+        schema=schema,
     )
 
 
 def _complete(table: Table) -> Dataset:
     X = table.X
     complete, notes = np.isfinite(X.to_numpy()).all(axis=1), tuple(table.notes)
+    if len(table.categories.columns):
+        notes += (f"A comparison learns from numbers alone, so not from: {listed(table.categories.columns, 20)}.",)
     if not complete.all():
         notes += (f"Left out {(~complete).sum():,} row(s) with a missing or infinite value.",)
     labels, weights = (None if part is None else part[complete] for part in (table.labels, table.weights))
@@ -120,9 +128,16 @@ def with_targets(spec: DatasetSpec, data: Dataset, for_detectors: bool) -> Datas
     if not for_detectors and spec.normal_label is None:
         if spec.file is None:
             return replace(data, y=data.labels, signed=set(data.labels.tolist()) == {1, -1})
-        return replace(data, y=np.unique([plain(label) for label in data.labels], return_inverse=True)[1])
-    normal = spec.normal_label
-    if normal is None and data.test_rows and any(map(plain, data.labels[: -data.test_rows])):
-        normal = read_labels(data.labels[: -data.test_rows]).normal  # a test file may be mostly anomalies
-    labels = read_labels(data.labels, normal, trust_signs=spec.file is None)
-    return replace(data, y=labels.signs, signed=True, notes=(*data.notes, labels.summary))
+        return replace(data, y=np.unique([label_key(label) for label in data.labels], return_inverse=True)[1])
+    parts = _labels_by_file(spec, data, data.labels)
+    signs = np.concatenate([part.signs for part in parts])
+    return replace(data, y=signs, signed=True, notes=(*data.notes, *(part.summary for part in parts)))
+
+
+def _labels_by_file(spec: DatasetSpec, data: Dataset, labels: np.ndarray) -> list[Labels]:
+    """A test file may be mostly anomalies, so the training file's labels say which one is normal."""
+    train, test = np.split(labels, [len(labels) - data.test_rows])
+    if data.schema is None or spec.normal_label is not None or not any(map(label_key, train)):
+        return [read_labels(labels, spec.normal_label, trust_signs=spec.file is None)]
+    known = read_labels(train)
+    return [known, replace(data.schema, normal_label=known.normal).read_labels(test)]

@@ -10,14 +10,15 @@ import numpy as np
 from svdd_opt.checks import listed
 from svdd_opt.data.cells import MISSING, plain
 
-__all__ = ["Labels", "plain", "read_labels", "says_normal_or_not"]
+__all__ = ["Labels", "label_key", "plain", "read_labels", "says_normal_or_not"]
 
 _NORMAL_WORDS = {"normal", "ok", "okay", "good", "healthy", "nominal", "inlier", "pass", "passed", "benign", "no fault"}
 _ANOMALY_WORDS = {"anomaly", "anomalous", "abnormal", "outlier", "fault", "faulty", "bad", "fail", "failure", "attack"}
 _FLAGS = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y")]  # normal first: a flag marks the anomalies
 
 
-def _key(label: Any) -> str:
+def label_key(label: Any) -> str:
+    """The same for all spellings of a label, such as 1 and "1.0"; empty for a missing one."""
     text = plain(label).replace("\N{MINUS SIGN}", "-").rstrip(".!\x00")
     if re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?", text):
         return f"{float(text.replace(',', '.')) + 0:.15g}"
@@ -25,7 +26,7 @@ def _key(label: Any) -> str:
 
 
 def says_normal_or_not(label: object) -> bool:
-    return _key(label) in _NORMAL_WORDS | _ANOMALY_WORDS
+    return label_key(label) in _NORMAL_WORDS | _ANOMALY_WORDS
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def read_labels(
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(f"Labels need one value per row, got shape {values.shape}.")
     distinct, codes = np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)
-    keys = [_key(value) for value in distinct.tolist()]
+    keys = [label_key(value) for value in distinct.tolist()]
     rows: Counter[str] = Counter()
     for key, count in zip(keys, np.bincount(codes.ravel(), counts).tolist(), strict=True):
         rows[key] += int(count)
@@ -66,7 +67,7 @@ def read_labels(
     if normal_label is None:
         normal = _find_normal(rows, blanks, trust_signs)
     else:
-        normal = _key(normal_label)
+        normal = label_key(normal_label)
         if must_occur and normal not in rows and not (blanks and not normal):
             raise ValueError(f"No row has the normal label {normal_label!r}. The labels are: {listed(rows)}.")
     signs = np.array([1 if key in (normal, "") else -1 for key in keys])[codes.ravel()]

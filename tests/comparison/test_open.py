@@ -15,6 +15,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 from svdd_opt import with_preprocessing
 from svdd_opt.comparison import compare, load_results, reproduce_comparison
+from svdd_opt.comparison.datasets import read, with_targets
+from svdd_opt.comparison.experiment import DatasetSpec
 from svdd_opt.comparison.tables import tables
 from svdd_opt.data import make_banana
 from svdd_opt.reporting.comparison_words import headline
@@ -155,3 +157,33 @@ def test_label_free_ranges_on_real_data(real_data):
     real_data("adbench/cardio.npz")
     experiment = {"datasets": ["cardio"], "budget": 12, "seeds": 1, "optimizers": ["tpe"]}
     assert compare(experiment | {"objective": {"kind": "label-free"}}).scores["test"][0] > 0.87
+
+
+def fixed_test(folder, train, test):
+    train.to_csv(folder / "train.csv", index=False)
+    test.to_csv(folder / "test.csv", index=False)
+    spec = DatasetSpec(file=str(folder / "train.csv"), test_file=str(folder / "test.csv"), label="state")
+    return spec, read(spec, {}, labelled=True)
+
+
+def test_a_test_file_takes_column_order_codes_and_the_normal_label_from_the_training_file(plant, tmp_path):
+    train, test = plant(100, 20), plant(8, 6, seed=1)
+    train.loc[::10, "flow"], test.loc[0, "flow"] = -200, -200
+    train, test = (frame.assign(state=1 * (frame["state"] == "fault")) for frame in (train, test))
+    spec, data = fixed_test(tmp_path, train, test[test.columns[::-1]])
+    assert data.X[-data.test_rows :].to_numpy().tolist() == test[data.X.columns][1:].to_numpy().tolist()
+    assert with_targets(spec, data, for_detectors=True).y[-7:].tolist() == [1] + [-1] * 6
+
+
+def test_a_test_file_may_spell_its_labels_otherwise(plant, tmp_path):
+    train, test = plant(100, 20), plant(10, 3, seed=1)
+    flags = train.assign(state=1 * (train["state"] == "fault"))
+    spec, data = fixed_test(tmp_path, flags, test)
+    assert with_targets(spec, data, for_detectors=True).y[-10:].tolist() == [1] * 7 + [-1] * 3
+    spec, data = fixed_test(tmp_path, flags, test.assign(state=["0.00"] * 7 + ["1.00"] * 2 + ["other"]))
+    assert with_targets(spec, data, for_detectors=False).y[-10:].tolist() == [0] * 7 + [1, 1, 2]
+
+
+def test_a_test_file_without_a_whole_row_is_refused(plant, tmp_path):
+    with pytest.raises(ValueError, match="no row with all of its readings"):
+        fixed_test(tmp_path, plant(100, 20), plant(10, 3).assign(flow="Bad Input"))
