@@ -2,18 +2,28 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from matplotlib.axes import Axes
+from mpl_toolkits.mplot3d import Axes3D
+from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
 from svdd_opt.reporting import style
 from svdd_opt.reporting.score_plots import anomalous
+from svdd_opt.reporting.style import Look
 
 _MAX_DRAWN = 3000
 
 
-def _points(X: Any, *dimensions: int) -> np.ndarray:
+class Decider(Protocol):
+    """A fitted detector or classifier, bare or in a pipeline."""
+
+    def decision_function(self, X: np.ndarray, /) -> np.ndarray: ...
+
+
+def _points(X: ArrayLike, *dimensions: int) -> np.ndarray:
     rows = np.asarray(X, dtype=np.float64)
     if rows.ndim != 2 or rows.shape[1] not in dimensions:
         wanted = " or ".join(map(str, dimensions))
@@ -23,18 +33,18 @@ def _points(X: Any, *dimensions: int) -> np.ndarray:
     return rows
 
 
-def _label_axes(ax: Any, X: Any, title: str) -> None:
+def _label_axes(ax: Axes, X: ArrayLike, title: str) -> None:
     names = getattr(X, "columns", [f"x{number + 1}" for number in range(np.shape(X)[1])])
     ax.set(title=title, **dict(zip(("xlabel", "ylabel", "zlabel"), map(style.text, names), strict=False)))
 
 
-def _scatter(ax: Any, rows: np.ndarray, look: dict[str, Any], label: str) -> None:
+def _scatter(ax: Axes, rows: np.ndarray, look: Look, label: str) -> None:
     if len(rows):
-        flat = {"depthshade": False} if ax.name == "3d" else {}
-        ax.scatter(*rows[:: -(-len(rows) // _MAX_DRAWN)].T, **look, **flat, label=label)
+        flat: Look = {"depthshade": False} if ax.name == "3d" else {}
+        ax.scatter(*rows[:: -(-len(rows) // _MAX_DRAWN)].T, **look | flat, label=label)
 
 
-def _on_arrays(method: Callable[[Any], np.ndarray], rows: np.ndarray) -> np.ndarray:
+def _on_arrays(method: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         return method(rows)
@@ -49,7 +59,7 @@ def _grid(rows: np.ndarray, steps: int, margin: float) -> tuple[list[np.ndarray]
     return ticks, np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1).reshape(-1, len(ticks))
 
 
-def _scatter_classes(ax: Any, rows: np.ndarray, y: Any) -> None:
+def _scatter_classes(ax: Axes, rows: np.ndarray, y: ArrayLike | None) -> None:
     labels = np.ones(len(rows)) if y is None else np.asarray(y)
     if set(np.unique(labels).tolist()) <= {1, -1}:
         _scatter(ax, rows[labels == 1], style.NORMAL, "rows" if y is None else "normal (+1)")
@@ -59,7 +69,7 @@ def _scatter_classes(ax: Any, rows: np.ndarray, y: Any) -> None:
         _scatter(ax, rows[labels == label], style.points(number), f"class {style.text(label)}")
 
 
-def plot_data(X: Any, y: Any = None, *, ax: Any = None) -> Any:
+def plot_data(X: ArrayLike, y: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """The rows of a data set with two or three features, by class."""
     rows = _points(X, 2, 3)
     ax = style.axes(ax, three_d=rows.shape[1] == 3)
@@ -70,8 +80,13 @@ def plot_data(X: Any, y: Any = None, *, ax: Any = None) -> Any:
 
 
 def _groups(
-    detector: Any, X: Any, y: Any, X_test: Any, y_test: Any, dimension: int
-) -> list[tuple[np.ndarray, Any, str]]:
+    detector: Decider,
+    X: ArrayLike,
+    y: ArrayLike | None,
+    X_test: ArrayLike | None,
+    y_test: ArrayLike | None,
+    dimension: int,
+) -> list[tuple[np.ndarray, Look, str]]:
     """Training, new normal and abnormal rows, each with its look and a label that counts its errors."""
     train = _points(X, dimension)
     test = train[:0] if X_test is None else _points(X_test, dimension)
@@ -90,7 +105,7 @@ def _groups(
     return groups
 
 
-def _support_rows(model: Any, train: np.ndarray) -> np.ndarray:
+def _support_rows(model: Decider, train: np.ndarray) -> np.ndarray:
     """In the units of the picture. A TunedSVDD shows none: most of its rows are support vectors."""
     if not isinstance(model, Pipeline):
         return getattr(model, "support_vectors_", train[:0])
@@ -102,18 +117,24 @@ def _support_rows(model: Any, train: np.ndarray) -> np.ndarray:
 
 
 def plot_boundary(
-    detector: Any, X: Any, y: Any = None, X_test: Any = None, y_test: Any = None, *, ax: Any = None
-) -> Any:
+    detector: Decider,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    X_test: ArrayLike | None = None,
+    y_test: ArrayLike | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """The boundary over two features, with contours, the support vectors, the training rows X and any test rows."""
     groups, ax = _groups(detector, X, y, X_test, y_test, 2), style.axes(ax)
     ticks, grid = _grid(np.vstack([rows for rows, _, _ in groups]), 200, 0.15)
     decisions = _on_arrays(detector.decision_function, grid).reshape(200, 200).T
-    has_distance = hasattr(detector, "distance")
-    shade = _on_arrays(detector.distance, grid).reshape(200, 200).T if has_distance else -decisions
+    distance = getattr(detector, "distance", None)
+    shade = _on_arrays(distance, grid).reshape(200, 200).T if distance else -decisions
     shade = np.minimum(shade, max(np.quantile(shade, 0.9), shade[decisions >= 0].max(initial=shade.min())))
     contours = ax.contourf(*ticks, shade, levels=12, cmap=style.SHADES, alpha=0.4)
     ax.figure.colorbar(
-        contours, ax=ax, label="Distance to the centre" if has_distance else "Outlier score (0 on the boundary)"
+        contours, ax=ax, label="Distance to the centre" if distance else "Outlier score (0 on the boundary)"
     )
     if decisions.min() < 0 < decisions.max():
         ax.contour(*ticks, decisions, levels=[0], colors=style.INK, linewidths=1.5)
@@ -128,8 +149,14 @@ def plot_boundary(
 
 
 def plot_boundary_3d(
-    detector: Any, X: Any, y: Any = None, X_test: Any = None, y_test: Any = None, *, ax: Any = None
-) -> Any:
+    detector: Decider,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    X_test: ArrayLike | None = None,
+    y_test: ArrayLike | None = None,
+    *,
+    ax: Axes3D | None = None,
+) -> Axes3D:
     """The boundary over three features as a marching-cubes surface, with the rows and their error counts."""
     from skimage.measure import marching_cubes
 
@@ -147,7 +174,7 @@ def plot_boundary_3d(
     return ax
 
 
-def plot_hyperplane(classifier: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
+def plot_hyperplane(classifier: Decider, X: ArrayLike, y: ArrayLike | None, *, ax: Axes | None = None) -> Axes:
     """A linear SVM over two features: each hyperplane with its margins, and the support vectors."""
     rows, ax = _points(X, 2), style.axes(ax)
     ticks, grid = _grid(rows, 50, 0.1)

@@ -20,18 +20,20 @@ _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 SHADES = "Blues_r"
 SIZE = (6.4, 4.4)
 
-NORMAL: dict[str, Any] = {"color": BLUE, "marker": "o", "s": 12, "linewidths": 0}
-NEW_NORMAL: dict[str, Any] = {"color": GREEN, "marker": "s", "s": 12, "linewidths": 0}
-ABNORMAL: dict[str, Any] = {"color": VERMILION, "marker": "^", "s": 20, "linewidths": 0}
-SUPPORT: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "s": 55, "linewidths": 0.7}
-LIMIT: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.2}
+Look = dict[str, Any]  # keyword arguments for matplotlib
+
+NORMAL: Look = {"color": BLUE, "marker": "o", "s": 12, "linewidths": 0}
+NEW_NORMAL: Look = {"color": GREEN, "marker": "s", "s": 12, "linewidths": 0}
+ABNORMAL: Look = {"color": VERMILION, "marker": "^", "s": 20, "linewidths": 0}
+SUPPORT: Look = {"facecolors": "none", "edgecolors": INK, "s": 55, "linewidths": 0.7}
+LIMIT: Look = {"color": INK, "linestyle": "--", "linewidth": 1.2}
 
 
-def line(number: int) -> dict[str, Any]:
+def line(number: int) -> Look:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)], "linewidth": 1.8}
 
 
-def rival(number: int, count: int) -> dict[str, Any]:
+def rival(number: int, count: int) -> Look:
     """One of `count` lines. Where they are many, a marker takes the place of the dash, at other places on each line."""
     if count <= len(_DASHES):
         return line(number)
@@ -39,7 +41,7 @@ def rival(number: int, count: int) -> dict[str, Any]:
     return line(number) | marks | {"linestyle": "-", "linewidth": 1.1}
 
 
-def points(number: int) -> dict[str, Any]:
+def points(number: int) -> Look:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "s": 18, "linewidths": 0}
 
 
