@@ -17,6 +17,7 @@ _EVIDENCE = math.log(100_000)  # the odds against chance at which alarms become 
 _QUIET_ROWS = 20  # without an alarm, after which an event is over
 _STRONG = 1.5  # times as far from typical as the limit
 _LEADING_ROWS, _TRAILING_ROWS = 10, 45  # chance alarms just before a strong fault; the memory of the views after it
+_FADING = 0.8  # of the peak score; last alarms below it come from the views' memory of a fault that is over
 _MOST_SEVERE = 6.0  # such a row is an event by itself
 _ABSENT_ROWS = 10  # in succession, for a sensor to count as lost
 _DRIFT_BLOCKS = 3  # in succession outside the normal levels
@@ -64,6 +65,7 @@ class _Episode:
     strong_sums: np.ndarray | float = 0.0
     sums: np.ndarray | None = None  # of the alarms' details up to `last`
     pending: np.ndarray | float = 0.0  # and after it
+    unfaded: tuple[int, np.ndarray] | None = None  # the last row near the peak, and the sums up to it
 
 
 class Anomalies:
@@ -88,6 +90,8 @@ class Anomalies:
         episode.evidence += _EVIDENCE if severity >= _MOST_SEVERE else self._up * math.sqrt(max(severity, 1.0))
         episode.latest, episode.alarms = mark.row, episode.alarms + 1
         episode.peak, episode.pending = max(episode.peak, score), episode.pending + details
+        if score >= _FADING * episode.peak:
+            episode.unfaded = mark.row, np.asarray(episode.pending + (0.0 if episode.sums is None else episode.sums))
         if alone >= _STRONG:
             episode.strong, episode.strong_rows = [*episode.strong[:1], mark], episode.strong_rows + 1
             episode.strong_sums = episode.strong_sums + details
@@ -108,6 +112,9 @@ class Anomalies:
         if episode is not None and episode.best >= _EVIDENCE:
             assert episode.last is not None and episode.sums is not None
             first, last, sums = episode.first, episode.last, episode.sums
+            # The healthy rows of a fading tail would blur the cause: a frozen sensor moves again in them.
+            if episode.unfaded and 0 < last.row - episode.unfaded[0] <= _TRAILING_ROWS:
+                sums = episode.unfaded[1] if episode.unfaded[0] - first.row >= _LEADING_ROWS else sums
             # Views of the past alarm on after a fault has ended. A fault that shows in each row marks its own ends.
             if episode.strong:
                 first = episode.strong[0] if episode.strong[0].row - first.row <= _LEADING_ROWS else first
