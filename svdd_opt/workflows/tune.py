@@ -202,6 +202,8 @@ def _store(folder: Path, detector: TunedSVDD, inputs: _Inputs) -> Tuning:
     evidence.save(folder)
     if len(lines):
         write_csv(lines, folder / FOREIGN_FILE)
+    else:
+        (folder / FOREIGN_FILE).unlink(missing_ok=True)  # an earlier run in this folder may have found some
     record.write(folder)
     return Tuning(folder, detector, TuningRecord.read(folder), evidence)
 
