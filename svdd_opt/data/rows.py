@@ -109,8 +109,8 @@ class Rows:
         notes = [*self._source.summary(self.count), *self.missing.sentences(), *self._clock.notes]
         if self._problems:
             notes.append(f"{self._problems:,} line(s) could not be read.")
-        if self.carried:
-            notes.append(f"Carried along, not scored: {', '.join(self.carried)}.")
+        if unscored := [self._source.names[place] for place in self._others if place not in self._categories]:
+            notes.append(f"Carried along, not scored: {', '.join(unscored)}.")
         return notes
 
     def _batch(self, part: Part) -> Batch:

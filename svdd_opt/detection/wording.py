@@ -13,6 +13,8 @@ from svdd_opt.detection.facts import Facts
 if TYPE_CHECKING:
     from svdd_opt.detection.tuned import TunedSVDD
 
+OTHER_OPERATING_POINT = "If the plant now runs at another operating point, tune on normal rows from there."
+
 
 def percent(share: float) -> str:
     """With no more digits than such a rate deserves."""
@@ -135,12 +137,14 @@ def contradiction(alarm: np.ndarray, normal: np.ndarray, promised: Promise, coun
     if anomalies and (not detected or (anomalies >= 10 and bdtrc(detected - 1, anomalies, by_chance) > 0.05)):
         chance = ", which chance alone would do" if detected else ""
         findings.append(f"it detects {detected:,} of {anomalies:,} anomalies{chance}")
+    remedy = ""
     if normal_rows and promised.is_contradicted_by(alarms, normal_rows):
+        remedy = f" {OTHER_OPERATING_POINT}" if alarms > promised.high * normal_rows else ""
         findings.append(
             f"{percent(alarms / normal_rows)} of the {normal_rows:,} normal rows alarm, far outside the "
             f"{percent(promised.low)} to {percent(promised.high)} that the training rows suggest"
         )
-    return f"Do not rely on this detector yet: {', and '.join(findings)}." if findings else None
+    return f"Do not rely on this detector yet: {', and '.join(findings)}.{remedy}" if findings else None
 
 
 def _tally(alarm: np.ndarray, normal: np.ndarray, counts: np.ndarray | int) -> list[int]:

@@ -21,10 +21,9 @@ from svdd_opt.reporting.trace import Trace
 from svdd_opt.search.journal import read_study
 from svdd_opt.search.selection import within
 from svdd_opt.workflows.evidence import SAMPLE_ROWS, drawn_dimensions
-from svdd_opt.workflows.summary import FOREIGN_FILE, Tuning, periods, sight
+from svdd_opt.workflows.summary import FOREIGN_FILE, WEAK_SHIFT, Tuning, hardly_watched, periods, sight
 
 _FOLDED_ROWS = 20  # a longer table opens on a click
-_WEAK = 8.0  # standard deviations: a reading that must move so far is hardly watched
 
 
 def _table(rows: list, columns: list[str], what: str, labels: int | None = None) -> pd.DataFrame:
@@ -55,10 +54,9 @@ def _sight(tuning: Tuning) -> Section:
     if not shifts or filler is None:
         return Section("What it can and cannot see", [*text, *filter(None, [sight(detector, shifts)])])
 
-    larger = np.array([np.inf if None in pair else max(filter(None, pair)) for _, *pair in shifts])
-    if weak := [name for name, size in zip(names, larger / filler.scale_, strict=True) if size > _WEAK]:
+    if weak := hardly_watched(detector, shifts):
         text.append(
-            f"It hardly watches {listed(weak, 20)}: only a shift of over {_WEAK:g} times the usual spread alarms."
+            f"It hardly watches {listed(weak, 20)}: only a shift of over {WEAK_SHIFT:g} times the usual spread alarms."
         )
     if drifting := [names[place] for place in detector.facts_.drifting] if detector.facts_ else []:
         text.append(f"It tolerates slow change in {listed(drifting, 20)}, which drifted during training.")
@@ -75,7 +73,7 @@ def _sight(tuning: Tuning) -> Section:
         ]
         for (name, *pair), typical, spread in zip(shifts, filler.center_, filler.scale_, strict=True)
     ]
-    table = _table(rows, ["Reading", "Typical", "Usual spread", "Least fall seen", "Least rise seen"], "readings", 1)
+    table = _table(rows, ["Reading", "Typical", "Usual spread", "Fall that alarms", "Rise that alarms"], "readings", 1)
     return Section("What it can and cannot see", text, tables={"sensitivity": table})
 
 

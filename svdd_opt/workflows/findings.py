@@ -16,8 +16,10 @@ MOST_SHIFTED_READINGS = 100  # the work grows with the square of their count
 _LISTED_PERIODS = 12
 _ONE_PERIOD = 3  # foreign rows at most this far apart
 
+Shifts = list[tuple[str, float | None, float | None]]  # a reading, its least fall and rise that alarm; None for never
 
-def least_shifts(detector: TunedSVDD) -> list[tuple[str, float | None, float | None]]:
+
+def least_shifts(detector: TunedSVDD) -> Shifts:
     if detector.facts_ is None or detector.preprocessor_.n_features_in_ > MOST_SHIFTED_READINGS:
         return []
     shifts = [
@@ -30,7 +32,7 @@ def column_roles(table: Table, detector: TunedSVDD) -> list[tuple[str, str, str]
     def row(name: str, role: str, reason: str, doubtful: bool) -> tuple[str, str, str]:
         if role == "category" and name not in detector.category_names:
             role, reason = "text", "it explains no reading"
-        gaps = ", ".join(f"{count:,} {value}" for value, count in table.missing.get(name, {}).items())
+        gaps = ", ".join(f"{value} ({count:,})" for value, count in table.missing.get(name, {}).items())
         remarks = ["doubtful" * doubtful, reason, gaps and f"missing: {gaps}"]
         return name, role, "; ".join(filter(None, remarks))
 

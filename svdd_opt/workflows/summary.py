@@ -12,11 +12,12 @@ from svdd_opt.detection.tuned import TunedSVDD
 from svdd_opt.files import StrPath
 from svdd_opt.tuning.metrics import roc_auc
 from svdd_opt.workflows.evidence import Evidence
-from svdd_opt.workflows.findings import MOST_SHIFTED_READINGS
+from svdd_opt.workflows.findings import MOST_SHIFTED_READINGS, Shifts
 from svdd_opt.workflows.tuning_record import Findings, ForeignGroup, TuningRecord
 
 FOREIGN_FILE = "foreign_rows.csv"
 _SPOKEN_GROUPS = 5
+WEAK_SHIFT = 8.0  # standard deviations: a reading that must move so far is hardly watched
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ class Tuning:
 
     @property
     def warning(self) -> str | None:
-        """What the test file says against the detector, if anything."""
+        """What the calibration run or the test file says against the detector, if anything."""
+        return " ".join(filter(None, [self._contradiction(), blindness(self.detector, self.findings.shifts)])) or None
+
+    def _contradiction(self) -> str | None:
         evidence = self.evidence
         if not evidence.tested or not len(evidence.signs):
             return None
@@ -96,7 +100,29 @@ def periods(group: ForeignGroup) -> str:
     return ", ".join(group.places) + (f" and {more:,} more" if more else "")
 
 
-def sight(detector: TunedSVDD, shifts: list[tuple[str, float | None, float | None]]) -> str | None:
+def shift_sizes(shifts: Shifts) -> np.ndarray:
+    """Per reading, the least shift that alarms in either direction."""
+    return np.array([np.inf if None in pair else max(filter(None, pair)) for _, *pair in shifts])
+
+
+def hardly_watched(detector: TunedSVDD, shifts: Shifts) -> list[str]:
+    if not shifts or (filler := detector.judge_.filler) is None:
+        return []
+    weak = shift_sizes(shifts) / filler.scale_ > WEAK_SHIFT
+    return [name for (name, *_), is_weak in zip(shifts, weak, strict=True) if is_weak]
+
+
+def blindness(detector: TunedSVDD, shifts: Shifts) -> str | None:
+    """A run far from the training rows sets a limit that keeps its false-alarm rate, and sees next to nothing."""
+    if not shifts or detector.backtest_.source != "separate run" or len(hardly_watched(detector, shifts)) < len(shifts):
+        return None
+    return (
+        "Do not rely on this detector: with the limit from the calibration run, it hardly watches any reading. "
+        f"{wording.OTHER_OPERATING_POINT}"
+    )
+
+
+def sight(detector: TunedSVDD, shifts: Shifts) -> str | None:
     """The least shift that alarms, per reading."""
     if not shifts:
         wide = detector.preprocessor_.n_features_in_ > MOST_SHIFTED_READINGS and detector.facts_ is not None
