@@ -64,7 +64,10 @@ class _Cells:
 
 
 def _cells(table: pd.DataFrame) -> _Cells:
-    """`table.attrs` may give the "bold" cells, the count of columns with "labels", and of rows at the "foot"."""
+    """`table.attrs` may give the "bold" cells, the count of columns with "labels", and of rows at the "foot".
+
+    On the page, a "folded" table opens on a click, and a "stacked" one has a line per cell where the screen is narrow.
+    """
     labels = table.attrs.get("labels")
     return _Cells(
         [str(name) if labels else str(name).replace("_", " ") for name in table.columns],

@@ -16,12 +16,14 @@ from svdd_opt.detection.watchers import column_names
 from svdd_opt.files import StrPath
 from svdd_opt.reporting import style
 from svdd_opt.reporting.page import Section, is_our_page, write_page
-from svdd_opt.reporting.trace import Trace, time_axis
+from svdd_opt.reporting.trace import Trace, broken_at_gaps, time_axis
 from svdd_opt.workflows.score import Scoring
 
 _MAIN_EVENTS, _LISTED_EVENTS, _DRAWN_SENSORS = 6, 200, 3
 _KEPT_VALUES = 2_000_000  # of the latest rows, from which an event's picture is cut when it ends
 _CONTEXT_ROWS, _DRAWN_ROWS = 100, 1500
+_PAGE_WIDTH = 7.0  # inches; on a phone, the page would cut off a wider picture
+_WHOLE_PERIOD = 0.95  # of the rows
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,10 @@ class Period:
         near = near[:: max(1, -(-len(near) // _DRAWN_ROWS))]
         return _Excerpt(near[:, 0], near[:, 2:][:, list(event.expected)[:_DRAWN_SENSORS]], near[:, 1])
 
-    def chart(self, scoring: Scoring) -> Figure:
+    def chart(self, scoring: Scoring, width: float = 9.0) -> Figure:
         signs = np.empty(0) if scoring.labels is None else scoring.labels.signs
         faults = {label for (label, _), sign in zip(scoring.tally, signs, strict=False) if sign < 0}
-        picture = style.figure((9, 4))
+        picture = style.figure((width, 4))
         self._trace.draw(scoring.monitor.limit, picture.add_subplot(), faults=faults)
         return picture
 
@@ -86,11 +88,12 @@ class Period:
             (excerpt.rows >= event.first) & (excerpt.rows <= event.last),
         )
         ends = x[during][[0, -1]] if during.any() else x[[0, -1]]
-        picture = style.figure((9, 1.3 + 1.5 * count))
+        picture = style.figure((_PAGE_WIDTH, 1.3 + 1.5 * count))
         panels = picture.subplots(count, sharex=True, squeeze=False)[:, 0]
         for ax, values, (sensor, expected) in zip(panels, excerpt.values.T, event.expected.items(), strict=False):
-            style.axes(ax).axvspan(*ends, color=style.VERMILION, alpha=0.1, linewidth=0, label="the event")
-            ax.plot(x, values, color=style.BLUE, linewidth=0.9, label="reading")
+            # With an edge, an event of a single row shows too.
+            style.axes(ax).axvspan(*ends, fc=(style.VERMILION, 0.1), ec=(style.VERMILION, 0.5), label="the event")
+            ax.plot(*broken_at_gaps(x, values), color=style.BLUE, linewidth=0.9, label="reading")
             ax.plot(ends, [expected] * 2, **style.LIMIT | {"marker": "|"}, label="expected")
             ax.set_title(style.text(names[sensor]), fontsize="medium", loc="left")
         if timed:
@@ -100,6 +103,14 @@ class Period:
         style.legend_below(panels[-1])
         return picture
 
+    def _lead(self, scoring: Scoring) -> str:
+        main, total = self._events[0], scoring.events.total()
+        opening = "One event, from" if total == 1 else f"{total:,} events. The main one runs from"
+        lead = f"{opening} {main.start} to {main.end}: {main.causes or 'alarms'}."
+        if main.kind == "anomaly" and main.rows >= _WHOLE_PERIOD * self._trace.rows and not scoring.warning:
+            return f"{lead} It fills the whole period. {wording.OTHER_OPERATING_POINT}"
+        return lead
+
     def write_report(self, scoring: Scoring, path: StrPath) -> Path:
         check_pictures(None, path)
         detector, total = scoring.monitor.detector, scoring.events.total()
@@ -107,21 +118,19 @@ class Period:
         main = [(number, event) for number, event in enumerate(events, 1) if id(event) in self._excerpts]
         sections, lead = [], "No event: the alarms are no more than chance would give."
         if events:
-            worst = self._events[0]
-            lead = (
-                f"{total:,} event(s). The main one runs from {worst.start} to {worst.end}: {worst.causes or 'alarms'}."
-            )
+            lead = self._lead(scoring)
             rows = [
                 [str(n), str(e.start), str(e.end), f"{e.rows:,}", e.kind, e.causes] for n, e in enumerate(events, 1)
             ]
             table = pd.DataFrame(rows, columns=["No.", "Start", "End", "Rows", "Kind", "Cause"])
+            table.attrs["stacked"] = True
             text = [f"The {len(events)} longest of {total:,}."] * (total > len(events))
             sections.append(Section("Events", text, tables={"events": table}))
         text = [
             *filter(None, [scoring.alarms, scoring.outcome]),
             wording.promise(detector.promise_, detector.false_alarm_rate),
         ]
-        sections.append(Section("Control chart", text, {"control_chart": self.chart(scoring)}))
+        sections.append(Section("Control chart", text, {"control_chart": self.chart(scoring, _PAGE_WIDTH)}))
         for number, event in main:
             if len(self._excerpts[id(event)].rows):
                 picture = {f"event_{number}": self._sensors(event, column_names(detector))}

@@ -21,7 +21,7 @@ def write_study_report(folder: Path, title: str, lead: str, journal: Journal, be
     chosen = [(name, value) for name, value in best.params.items() if not is_weight(name)]
     search = Section(
         "The search",
-        [f"{len(trials):,} trials, {failed:,} failed. The least loss is {best.loss:.4g}, in trial {best.number}."],
+        [f"{len(trials):,} trials, {failed:,} failed. The least loss is {best.loss:.4g}."],
         {"convergence": draw_convergence(trials, style.figure().add_subplot()).figure} | findings(trials, space),
         {"chosen": pd.DataFrame(chosen, columns=["parameter", "chosen value"], dtype=object)},
     )

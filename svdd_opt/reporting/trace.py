@@ -11,6 +11,7 @@ from svdd_opt.features.timeline import stretches
 from svdd_opt.reporting import style
 
 _MAX_BUCKETS = 4000
+_GAP_STEPS = 10  # usual steps in time; no line is drawn across a longer one
 _LABEL_BITS = 62  # later labels share the last bit
 
 
@@ -76,9 +77,14 @@ class Trace:
             shade = {"color": style.ORANGE, "alpha": 0.25, "linewidth": 0}
             ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), **shade, label="labelled fault")  # type: ignore[arg-type]
         if self.width == 1:
-            ax.plot(x, high, color=style.BLUE, linewidth=0.7, label="score")
+            ax.plot(*broken_at_gaps(x, high), color=style.BLUE, linewidth=0.7, label="score")
         else:
-            ax.fill_between(x, low, high, color=style.BLUE, linewidth=0.4, label=f"range of each {self.width:,} rows")
+            ax.fill_between(
+                *broken_at_gaps(x, low, high),
+                color=style.BLUE,
+                linewidth=0.4,
+                label=f"range of each {self.width:,} rows",
+            )
         if alarms.any():
             ax.scatter(x[alarms], high[alarms], **style.ABNORMAL | {"s": 12}, zorder=3, label="alarm")
         style.mark_top(ax, x[unjudged], "cannot be judged")
@@ -91,6 +97,15 @@ class Trace:
         ax.set(ylabel="Score (higher is more anomalous)", title=title)
         style.legend_below(ax, 5 if ax.figure.get_figwidth() > 8 else 3)  # type: ignore[union-attr]
         return ax
+
+
+def broken_at_gaps(x: np.ndarray, *series: np.ndarray) -> list[np.ndarray]:
+    """With a NaN wherever the log paused, since a line across the pause would pass for readings."""
+    steps = np.diff(x)
+    # A high quantile, so that a log whose rows come in bursts keeps its line.
+    usual = np.quantile(steps[steps > 0], 0.9) if (steps > 0).any() else np.inf
+    after_gap = np.flatnonzero(steps > _GAP_STEPS * usual) + 1
+    return [np.insert(values.astype(float), after_gap, np.nan) for values in (x, *series)]
 
 
 def time_axis(ax: Axes, dated: bool) -> None:

@@ -136,6 +136,31 @@ def test_calibrate_needs_no_training_file_and_keeps_the_model_on_an_error(tuned,
     assert run("reproduce out").status == 0
 
 
+def test_a_run_from_another_operating_point_is_told_as_such(tuned, run, tmp_path):
+    folder, moved = shutil.copytree(tuned, tmp_path / "out"), shifted(rig(300, 2, start="2026-06-01"), "draw", 60)
+    assert run("score out a.csv --report page.html", a=moved).status == 0
+    assert "It fills the whole period. If the plant now runs at" in (tmp_path / "page.html").read_text()
+    assert "another operating point" in run("score out b.csv --label state", b=moved.assign(state="ok")).err
+    done = run("calibrate out a.csv")
+    assert done.out.startswith("Do not rely on this detector") and "times as large to alarm" in done.out
+    assert '<p class="lead">Do not rely on this detector' in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_that_thaws_again_is_called_frozen(seed, tuned, run):
+    frame = rig(300, seed, start="2026-05-01")
+    frame.iloc[100:160, 0] = 55.0
+    run(f"score {tuned} a.csv --events events.csv", a=frame)
+    assert pd.read_csv("events.csv")["top_features"][0].startswith("heat frozen")
+
+
+def test_a_tuning_without_foreign_rows_leaves_no_earlier_list_of_them(run, tmp_path):
+    run("tune a.csv --out out --trials 1 --trust-all", a=rig(60, 0))
+    (tmp_path / "out/foreign_rows.csv").write_text("file,row,time,cause\na.csv,2,,heat low\n")
+    assert run("tune a.csv --out out --trials 2 --trust-all").status == 0
+    assert not (tmp_path / "out/foreign_rows.csv").exists()
+
+
 def test_a_folder_reused_with_other_data_says_so_in_words_and_holds_no_absolute_path(run, tmp_path):
     run("tune a.csv --out out --trials 2", a=rig(100, 0))
     done = run("tune b.csv --out out", b=rig(120, 1))
@@ -163,9 +188,12 @@ def test_codes_status_words_grades_and_machine_numbers_reach_the_detector(run):
         "foil",
     )
     assert "-9999" in run("tune a.csv --out out --trials 6", a=train).out
-    table = run("score out b.csv", b=later).table
+    done = run("score out b.csv", b=later)
+    table = done.table
+    assert "Carried along, not scored: unit." in done.err
     assert len(table) == 400 and table["alarm"][:300].mean() < 0.12 and table["alarm"][300:].mean() >= 0.95
     assert table["missing"][5:7].tolist() == ["heat", "draw"] and table["top_features"][7] == "grade (never seen: foil)"
+    assert "Left out 1 row(s) that cannot be judged" in run("calibrate out/model.npz c.csv", c=later[:300]).out
 
 
 def test_several_files_are_separate_runs_from_python_too(run, tmp_path):
@@ -207,3 +235,6 @@ def test_both_pages_in_a_browser_wide_and_narrow(run, tmp_path):
                 assert page.locator("b, script").count() == 0
                 assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
+                if name == "period.html":  # no cause and no part of a chart hides behind a sideways scroll
+                    boxes = [part.bounding_box() for part in page.locator("img, td").all()]
+                    assert max(box["x"] + box["width"] for box in boxes) <= width

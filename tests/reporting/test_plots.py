@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from svdd_opt import SVDD, LinearSVM, OneClassSVM, TunedSVDD, reporting, with_preprocessing
 from svdd_opt.data import make_banana, make_circle
+from svdd_opt.reporting import style
 from svdd_opt.reporting.trace import Trace
 from svdd_opt.search import Float, Int, Study
 
@@ -79,3 +80,9 @@ def test_a_long_trace_stays_small_and_keeps_every_peak():
         trace.add(part, part > 5)
     assert len(trace.buckets) <= 4000 and trace.buckets[777 // trace.width, 1] == 9
     assert {"alarm", "cannot be judged"} <= set(legend(trace.draw(5)))
+
+
+def test_the_control_chart_draws_no_line_across_a_pause_in_the_log():
+    times = np.r_[np.arange(50.0), 1000 + np.arange(50.0)]
+    ax = Trace().add(np.ones(100), np.zeros(100, dtype=bool), times).draw(2.0, style.figure().add_subplot())
+    assert np.flatnonzero(np.isnan(ax.lines[0].get_ydata())).tolist() == [50]
