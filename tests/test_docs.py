@@ -12,10 +12,11 @@ from svdd_opt import comparison, data, reporting, search, tuning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+USE_THE_PUMP_FILES = {"monitoring.md", "stored-files.md"}  # which the first example of tuning.md writes
 
 
 def examples(page):
-    """Blocks marked `text` are set-up or long runs, and are left out."""
+    """Blocks marked `text` are output, set-up or long runs, and are left out."""
     return re.findall(r"```(python|sh|toml)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
@@ -26,6 +27,8 @@ def test_examples_run(page, plant, tmp_path, monkeypatch, cli):
     plant(200, 20, seed=1).assign(batch="A").to_csv("history.csv", index=False)
     plant(150, seed=2).to_csv("normal_run.csv", index=False)
     plant(60, 10, seed=3).to_csv("today.csv", index=False)
+    if page.name in USE_THE_PUMP_FILES:
+        exec(examples(ROOT / "docs/tuning.md")[0][1], {})
     scope = {"__name__": "__main__"}
     for language, text in examples(page):
         if language == "python":
