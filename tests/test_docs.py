@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 import svdd_opt
 from svdd_opt import comparison, data, reporting, search, tuning
@@ -23,6 +24,8 @@ def examples(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, plant, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
+    save = Figure.savefig  # figures are built but saved blank: rendering is slow, and the reports' tests cover it
+    monkeypatch.setattr(Figure, "savefig", lambda _, *args, **options: save(Figure((1, 1)), *args, **options))
     plant(200).drop(columns="state").to_excel("readings.xlsx", index=False)
     plant(200, 20, seed=1).assign(batch="A").to_csv("history.csv", index=False)
     plant(150, seed=2).to_csv("normal_run.csv", index=False)
