@@ -15,8 +15,8 @@ _LOWEST = -1e300  # stands for a score that overflowed
 _ODD_FOLDS = 2  # so many folds may hold something that the others lack
 _ODD_REACH = 2.0  # and may lie this many times as far from the median as the rest
 # How many times as far from the median forecasts may put the limit. The scores are like squared distances, so under
-# drift that is 2.4 times the distance. Without drift, bad forecasts only show a mode that one half of the record lacks.
-_MOST_WIDENING, _MOST_UNDER_DRIFT = 1.5, 6.0
+# drift that is twice the distance. Without drift, bad forecasts only show a mode that one half of the record lacks.
+_MOST_WIDENING, _MOST_UNDER_DRIFT = 1.5, 4.0
 _TAIL_SHARE = 0.1  # large enough to be measured well on a short record
 _BLOCKS = 20
 _LEAST_ALARMS = 1  # independent ones to expect among the held-out rows, for the rate to be known

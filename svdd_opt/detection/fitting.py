@@ -32,7 +32,8 @@ def fit_and_backtest(
         scorer = Scorer.for_rows(pipeline, rows.course.filled[few], rows.weights[few], rows.anomalies)
         if not rows.dynamic:
             return scorer
-        return replace(scorer, views=ViewModels(span).fit(rows.course.values, rows.course.follows, positions))
+        views = ViewModels(span).fit(rows.course.values, rows.course.follows, positions, rows.facts.drifting)
+        return replace(scorer, views=views)
 
     final = fit_on(rows.final)
 

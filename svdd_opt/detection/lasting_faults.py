@@ -1,6 +1,6 @@
 """The search's objective for a dynamic detector: how well it finds made-up faults that last."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,9 +61,10 @@ class LastingFaults:
         splits: list[Split],
         metric: str | Callable[..., float],
         seed: int,
+        drifting: Sequence[int] = (),
     ) -> None:
         self._rows, self._course, self._weights, self._labelled = rows, course, weights, labelled
-        self._metric = metric
+        self._metric, self._drifting = metric, drifting
         if find_metric(metric).needs == "estimator":
             raise ValueError("A dynamic detector takes a named metric or a function (y_true, y_score), not a scorer.")
         generator = np.random.default_rng(seed)
@@ -124,7 +125,7 @@ class LastingFaults:
 
     def _view_scores(self, span: int) -> list[tuple[np.ndarray, np.ndarray]]:
         def score(fold: _Fold) -> tuple[np.ndarray, np.ndarray]:
-            models = ViewModels(span).fit(self._course.values, self._course.follows, fold.train)
+            models = ViewModels(span).fit(self._course.values, self._course.follows, fold.train, self._drifting)
             views, depths = models.views(fold.course.values, fold.course.follows, models.new_memory(), fold.rows)
             return models.scores(views), depths
 

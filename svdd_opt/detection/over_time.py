@@ -1,5 +1,6 @@
 """One SVDD for each view of the recent past."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ _VIEW_ROWS = 400  # the views are smooth and nearly Gaussian, so a few rows and 
 _LEAST_ROWS = 10
 # The least deviation that each view is credited with. No plant repeats its training period more closely.
 _FLOORS = {"step": 0.5, "mean": 0.3, "spread": 0.3, "motion": 0.3}
+# How many times its spread so far a drifting sensor gets. Its pace will change, and that shows as errors that last.
+_DRIFT_ROOM = {"step": 1.0, "mean": 3.0, "spread": 3.0, "motion": 1.0}
 
 
 @dataclass
@@ -40,8 +43,8 @@ class ViewModels(BaseEstimator):
         size = -(-self.n_features_in_ // -(-self.n_features_in_ // _RELATED_SENSORS))
         return [slice(start, start + size) for start in range(0, self.n_features_in_, size)]
 
-    def fit(self, X: np.ndarray, follows: np.ndarray, rows: np.ndarray) -> Self:
-        """Learn from `rows` of X, which has NaN for an absent reading. No other row is looked at."""
+    def fit(self, X: np.ndarray, follows: np.ndarray, rows: np.ndarray, drifting: Sequence[int] = ()) -> Self:
+        """Learn from `rows` of X, which has NaN for an absent reading. `drifting` has the sensors that drift."""
         self.n_features_in_ = X.shape[1]
         known = np.full(X.shape, np.nan)
         known[rows] = X[rows]
@@ -56,6 +59,7 @@ class ViewModels(BaseEstimator):
         self.centers_ = np.array([view.mean(axis=0) for view in views])
         deviations = [np.hypot(view.std(axis=0), _FLOORS[name]) for name, view in zip(VIEWS, views, strict=True)]
         self.scales_ = np.array(deviations) * np.sqrt(X.shape[1])
+        self.scales_[:, list(drifting)] *= [[_DRIFT_ROOM[name]] for name in VIEWS]
         self.models_ = [SVDD(gamma=1.0, nu=0.8).fit(view) for view in self._scaled(views)]
         return self
 

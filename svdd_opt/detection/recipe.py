@@ -81,4 +81,5 @@ def objectives(
     places = np.searchsorted(kept, searched)
     splits = [(places[train], places[test]) for train, test in splits]
     labelled = np.searchsorted(kept, rows.labelled)
-    return plain, LastingFaults(plain, rows.course.take(kept), rows.weights[kept], labelled, splits, metric, seed)
+    course, weights = rows.course.take(kept), rows.weights[kept]
+    return plain, LastingFaults(plain, course, weights, labelled, splits, metric, seed, rows.facts.drifting)

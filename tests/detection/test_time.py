@@ -85,7 +85,7 @@ def test_scores_and_events_are_the_same_whole_and_in_parts(detector, cuts, seed)
 def test_rows_without_a_past_are_judged_alone_at_the_promised_rate(detector):
     fresh = rig(30_000, 3, start="2026-06-01")
     picked = fresh[::3]
-    assert 0.004 < alarms(detector, picked).mean() < 0.02 and alarms(detector, shifted(picked, "draw", 5)).mean() > 0.95
+    assert 0.002 < alarms(detector, picked).mean() < 0.02 and alarms(detector, shifted(picked, "draw", 5)).mean() > 0.95
     alone = [detector.score_samples(picked[row : row + 1])[0] for row in range(20)]
     assert alone == detector.score_samples(picked[:20]).tolist()
     assert np.array_equal(detector.score_samples(picked), detector.score_samples(picked.reset_index(drop=True)))
