@@ -22,6 +22,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 # Several machine registers a value, so that the arithmetic units always have independent work.
 _FEATURES = numba.config.CPU_FEATURES  # of the processor that numba compiles for; None means this one
 WIDTH = 32 if "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES) else 8
+DOT_PERIOD = 32  # a dot product keeps this many partial sums, so that its bits do not depend on WIDTH
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _LANE_INDEX = ir.IntType(32)
@@ -151,14 +152,45 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _LANES(a, b, then, otherwise), emit
 
 
+def _partners(builder: Any, vector: Any, shift: int) -> Any:
+    lanes = ir.Constant(ir.VectorType(_LANE_INDEX, WIDTH), [lane ^ shift for lane in range(WIDTH)])
+    return builder.shuffle_vector(vector, vector, lanes)
+
+
+@intrinsic
+def _add_lanes(_: Any, total: Any, a: Any) -> Any:
+    """`total` plus all lanes, in an order that every `WIDTH` shares: eight at a time."""
+
+    def emit(builder: Any, total: Any, vector: Any) -> Any:
+        for shift in (4, 2, 1):
+            vector = builder.fadd(vector, _partners(builder, vector, shift))
+        total = builder.extract_element(total, _LANE_INDEX(0))
+        for lane in range(0, WIDTH, 8):
+            total = builder.fadd(total, builder.extract_element(vector, _LANE_INDEX(lane)))
+        return total
+
+    return types.float64(total, a), _lowering(emit)
+
+
+@inlined
+def dot(a: np.ndarray, offset: int, b: np.ndarray, start: int, stop: int) -> float:
+    """The sum of a.flat[offset + i] b[i] from `start`, a multiple of `DOT_PERIOD`, to `stop` in whole lanes."""
+    total = 0.0
+    for first in range(start, start + DOT_PERIOD, WIDTH):
+        part = spread(0.0)
+        for place in range(first, stop, DOT_PERIOD):
+            part = fma(load(a, offset + place), load(b, place), part)
+        total = _add_lanes(total, part)
+    return total
+
+
 @intrinsic
 def smallest(_: Any, a: Any) -> Any:
     """The least lane, as a number. No lane may be NaN."""
 
     def emit(builder: Any, vector: Any) -> Any:
         for shift in (2**power for power in range(int(math.log2(WIDTH)))):
-            partners = ir.Constant(ir.VectorType(_LANE_INDEX, WIDTH), [lane ^ shift for lane in range(WIDTH)])
-            other = builder.shuffle_vector(vector, vector, partners)
+            other = _partners(builder, vector, shift)
             vector = builder.select(builder.fcmp_ordered("<", vector, other), vector, other)
         return builder.extract_element(vector, _LANE_INDEX(0))
 
@@ -198,11 +230,17 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
     return if_less(b, a, a, b)
 
 
+@compiled
+def line_offset(array: np.ndarray) -> int:
+    """The bytes from the array's start to that of a cache line."""
+    return int(-np.int64(array.ctypes.data) % 64)
+
+
 @inlined
 def aligned(size: int) -> np.ndarray:
     """An empty array that starts on a cache line; loads that straddle two lines cost double."""
     buffer = np.empty(size + 8)
-    start = (8 - np.int64(buffer.ctypes.data) // 8 % 8) % 8
+    start = line_offset(buffer) // 8
     return buffer[start : start + size]
 
 

@@ -11,6 +11,7 @@ from importlib import import_module
 
 from svdd_opt.cli.arguments import build_parser
 from svdd_opt.cli.terminal import note
+from svdd_opt.progress import showing
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             note(f"Warning: {message}")
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), showing():
             warnings.showwarning = show_once
             import_module(f"svdd_opt.cli.{options.command}").run(options)
         sys.stdout.flush()

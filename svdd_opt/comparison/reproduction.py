@@ -8,8 +8,6 @@ from itertools import groupby, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tqdm import tqdm
-
 from svdd_opt.checks import listed
 from svdd_opt.comparison.manifest import Manifest, read_manifest
 from svdd_opt.comparison.own import Datasets, Metrics, Models, Optimizers, Own
@@ -21,6 +19,7 @@ from svdd_opt.comparison.tables import csv_files
 from svdd_opt.comparison.tasks import UNTUNED, Job, strays
 from svdd_opt.data.writing import write_csv
 from svdd_opt.files import StrPath
+from svdd_opt.progress import showing, stage
 from svdd_opt.search import FolderStore, MemoryStore, Mismatch, cluster
 from svdd_opt.search.fingerprint import first_difference
 from svdd_opt.search.journal import Journal
@@ -74,9 +73,11 @@ def reproduce_comparison(
         else:
             submit = stack.enter_context(cluster.sharing(client, plan))
             differences = (future.result() for future in [submit(_check, *arguments) for arguments in work])
-        for difference in tqdm(differences, total=len(work), unit=" studies", disable=not progress, leave=False):
-            if difference:
-                raise Mismatch(difference)
+        with showing(progress), stage("Checking", len(work), "studies") as advance:
+            for difference in differences:
+                if difference:
+                    raise Mismatch(difference)
+                advance(1)
     if len(chosen) == len(rows):
         _check_tables(manifest)
     return count

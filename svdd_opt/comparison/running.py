@@ -11,8 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
 from svdd_opt.comparison.experiment import Experiment
 from svdd_opt.comparison.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from svdd_opt.comparison.own import Datasets, ExperimentLike, Metrics, Models, Optimizers, Own
@@ -21,11 +19,12 @@ from svdd_opt.comparison.results import Results, results_of, source_path
 from svdd_opt.comparison.scores import COLUMNS, Scores, final_scores
 from svdd_opt.comparison.tasks import UNTUNED, Job, jobs, scored_jobs, tasks
 from svdd_opt.files import StrPath, own_folder, write_text
+from svdd_opt.progress import Advance, showing, stage
 from svdd_opt.search import FolderStore, MemoryStore, Study, Trial, cluster
 from svdd_opt.search.journal import FILE_NAME, Record, Settings, open_journal
 from svdd_opt.search.reach import Reach
 from svdd_opt.search.selection import cost, within
-from svdd_opt.search.study import TRIALS_BAR, check_budget, is_spent
+from svdd_opt.search.study import check_budget, is_spent
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -77,9 +76,7 @@ def compare(
         experiment = plan.experiment
         total = len(journals.trials) * experiment.budget
         done = sum(min(cost(trials), experiment.budget) for trials in journals.trials.values())
-        with tqdm(
-            total=total, initial=done, bar_format=TRIALS_BAR, disable=not progress, leave=False, mininterval=0.5
-        ) as bar:
+        with showing(progress), stage("Searching", total, "trials", done) as bar:
             scores = _run_here(plan, journals, bar) if client is None else _run_on(client, plan, journals, bar)
         write_manifest(folder, plan, [scores[job] for job in _all_jobs(experiment)])
         return results_of(read_manifest(folder), partial(copy, plan))
@@ -112,7 +109,7 @@ class _Journals:
                 check_budget(study.store, study.recorded, plan.experiment.budget)
                 self._settings[job], self.trials[job] = study.settings, study.recorded
 
-    def recorder(self, job: Job, stack: ExitStack, bar: tqdm) -> Record:
+    def recorder(self, job: Job, stack: ExitStack, bar: Advance) -> Record:
         """The function that adds a trial. It opens the journal at the first, so a finished one is left as it is."""
         opened: list[Record] = []
 
@@ -122,7 +119,7 @@ class _Journals:
                 self.trials[job], write = stack.enter_context(journal)
                 opened.append(write)
             opened[0](trial)
-            bar.update(min(trial.fidelity, bar.total - bar.n))
+            bar(trial.fidelity)
 
         return record
 
@@ -161,7 +158,7 @@ def _work(
     return study.recorded[before:], final_scores(plan, job, problem, study.recorded, ended) if ended else None
 
 
-def _run_here(plan: Plan, journals: _Journals, bar: tqdm) -> dict[Job, Scores]:
+def _run_here(plan: Plan, journals: _Journals, bar: Advance) -> dict[Job, Scores]:
     scores = {}
     for job in _all_jobs(plan.experiment):
         with ExitStack() as stack:
@@ -171,7 +168,7 @@ def _run_here(plan: Plan, journals: _Journals, bar: tqdm) -> dict[Job, Scores]:
     return scores
 
 
-def _run_on(client: "Client", plan: Plan, journals: _Journals, bar: tqdm) -> dict[Job, Scores]:
+def _run_on(client: "Client", plan: Plan, journals: _Journals, bar: Advance) -> dict[Job, Scores]:
     """Workers compute slices of studies."""
     from distributed import KilledWorker, as_completed
 

@@ -47,7 +47,7 @@ class Verdict:
             return f"In {scope}, {claims}{rest} ({friedman}; Wilcoxon-Holm p < {ALPHA})."
         reason = f"least Wilcoxon-Holm p = {self.pairs['p_holm'].min():.2g}"
         if self.count < self.needed:
-            reason = f"with {len(self.pairs)} pair(s) to test, none can be shown on fewer than {self.needed}"
+            reason = f"too few to tell: {len(self.pairs)} pairwise test(s) need at least {self.needed} of them"
         if self.friedman_p is not None and self.friedman_p < ALPHA:
             return (
                 f"In {scope}, the {self.subject}s differ ({friedman}) and {self.mean_ranks.index[0]} has the best mean "

@@ -174,7 +174,7 @@ def _judge_whole_numbers(name: str, values: np.ndarray, one_way: bool) -> Column
     if words[-1] == "id" or (numbering and (distinct == len(values) or one_way)):
         return Column(name, "identifier", "identifiers", doubtful=not in_blocks)
     if machine and (in_blocks or recurring):
-        return Column(name, "identifier", "numbers the machines or runs", doubtful=not in_blocks)
+        return Column(name, "identifier", "the number of a machine or run", doubtful=not in_blocks)
     if flag and (distinct == 2 or plain(name).endswith("flag")):
         return Column(name, "reading", "only 0/1 or 1/-1; if it is a label, pass it as --label", doubtful=True)
     return Column(name, "reading", "numbers")

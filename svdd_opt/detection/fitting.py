@@ -14,6 +14,8 @@ from svdd_opt.detection.lasting_faults import row_settings, time_settings
 from svdd_opt.detection.over_time import ViewModels
 from svdd_opt.detection.scorer import Looks, Scorer
 from svdd_opt.detection.training_rows import TrainingRows
+from svdd_opt.detection.wide_fits import WideFits
+from svdd_opt.progress import stage
 from svdd_opt.search.space import Params
 from svdd_opt.threads import thread_map
 
@@ -25,26 +27,44 @@ def fit_and_backtest(
 ) -> tuple[Judge, Backtest]:
     span, smoothing = time_settings(params)
 
-    def fit_on(positions: np.ndarray) -> Scorer:
-        # Thinned for the row's own model only: the views need unbroken rows.
-        few = folds.spaced(positions, max_rows, np.random.default_rng([seed, 2]))
-        pipeline = configured(row_settings(params))
-        scorer = Scorer.for_rows(pipeline, rows.course.filled[few], rows.weights[few], rows.anomalies)
+    def pipeline() -> Pipeline:
+        return configured(row_settings(params))
+
+    def thinned(positions: np.ndarray) -> np.ndarray:
+        """For the row's own model only: the views need unbroken rows."""
+        return folds.spaced(positions, max_rows, np.random.default_rng([seed, 2]))
+
+    def data(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return rows.course.filled[positions], rows.weights[positions], rows.anomalies
+
+    def with_views(scorer: Scorer, positions: np.ndarray) -> Scorer:
         if not rows.dynamic:
             return scorer
         views = ViewModels(span).fit(rows.course.values, rows.course.follows, positions, rows.facts.drifting)
         return replace(scorer, views=views)
 
-    final = fit_on(rows.final)
+    fitted, wide = thinned(rows.final), None
+    with stage("Fitting the detector"):
+        if WideFits.suits(pipeline(), len(fitted) + len(rows.labelled), rows.course.filled.shape[1]):
+            wide = WideFits(pipeline(), *data(fitted))
+        final = with_views(wide.final if wide else Scorer.for_rows(pipeline(), *data(fitted)), rows.final)
+
+    def fit_on(positions: np.ndarray) -> Scorer:
+        if wide is None:
+            return with_views(Scorer.for_rows(pipeline(), *data(thinned(positions))), positions)
+        return with_views(wide.on_part(pipeline(), np.isin(fitted, positions)), positions)
 
     def held_out(split: folds.Split) -> Looks:
-        return (final if split[0] is rows.final else fit_on(split[0])).held_out(rows.course, split[1])
+        looks = (final if split[0] is rows.final else fit_on(split[0])).held_out(rows.course, split[1])
+        advance(1)
+        return looks
 
     halves = [
         (rows.normal[train], rows.normal[test[folds.pieces(len(test), _FORECAST_ROWS, folds.FOLDS)]])
         for train, test in (folds.halves(len(rows.normal)) if rows.facts.ordered and not rows.given_splits else [])
     ]
-    looks = thread_map(held_out, [*rows.splits, *halves])
+    with stage("Setting the limit", len(rows.splits) + len(halves), "folds") as advance:
+        looks = thread_map(held_out, [*rows.splits, *halves])
     judge = Judge(final, rows.categories, rows.filler, None, rows.pace)
     if final.views is not None:
         scores, depths = zip(*((look.scores, look.depths) for look in looks[: len(rows.splits)]), strict=True)

@@ -142,7 +142,8 @@ class Monitor:
 
     def _events(self, seen: Seen, alarms: np.ndarray, absent: np.ndarray, stamps: np.ndarray | None) -> list[Event]:
         def mark(row: int) -> Mark:
-            return Mark(self.rows + row, self.rows + row if stamps is None else stamps[row])
+            stamp = self.rows + row if stamps is None else stamps[row]
+            return Mark(self.rows + row, pd.Timestamp(stamp) if isinstance(stamp, np.datetime64) else stamp)
 
         events, span = self._outages.add(absent, seen.unjudged, mark), max(self.limit - self._typical, limit.ROUNDING)
         severities, alone = ((scores - self._typical) / span for scores in (seen.scores[seen.beyond], seen.alone))

@@ -45,6 +45,14 @@ class Looks:
     views: list[np.ndarray]
 
 
+def with_anomalies(
+    X: np.ndarray, weights: np.ndarray, anomalies: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, labels and weights for a fit."""
+    labels = np.r_[np.ones(len(X)), -np.ones(len(anomalies))]
+    return np.vstack([X, anomalies]) if len(anomalies) else X, labels, np.r_[weights, np.ones(len(anomalies))]
+
+
 @dataclass(frozen=True)
 class Scorer:
     preprocessor: Preprocessor
@@ -54,8 +62,7 @@ class Scorer:
     @classmethod
     def for_rows(cls, pipeline: Pipeline, X: np.ndarray, weights: np.ndarray, anomalies: np.ndarray) -> "Scorer":
         """Fit the pipeline as in the search's folds."""
-        labels = np.r_[np.ones(len(X)), -np.ones(len(anomalies))]
-        fit_steps(pipeline, np.vstack([X, anomalies]), labels, np.r_[weights, np.ones(len(anomalies))])
+        fit_steps(pipeline, *with_anomalies(X, weights, anomalies))
         return cls(pipeline["preprocess"], pipeline["model"])
 
     def row_scores(self, filled: np.ndarray) -> np.ndarray:

@@ -31,8 +31,10 @@ from svdd_opt.features.preprocessing import Preprocessor
 from svdd_opt.features.timeline import Pace
 from svdd_opt.files import StrPath
 from svdd_opt.models.svdd import SVDD
+from svdd_opt.progress import stage
 from svdd_opt.search import Study, Trial
 from svdd_opt.search.optimizers import Optimizer
+from svdd_opt.search.selection import cost
 from svdd_opt.search.space import SpaceLike
 from svdd_opt.storage import State
 
@@ -40,6 +42,16 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Rows: TypeAlias = ArrayLike | pd.DataFrame | Record
+
+
+def _run(study: Study, budget: int, callback: Callable[[Trial], None] | None, client: "Client | None") -> Study:
+    def report(trial: Trial) -> None:
+        advance(trial.fidelity)
+        if callback is not None:
+            callback(trial)
+
+    with stage("Searching", budget, "trials", cost(study.recorded)) as advance:
+        return study.run(budget, callback=report, client=client)
 
 
 class TunedSVDD(LimitedDetector):
@@ -147,7 +159,13 @@ class TunedSVDD(LimitedDetector):
         for name in ("calibration_scores_", "feature_names_in_", "schema_"):  # until the end it counts as not fitted
             self.__dict__.pop(name, None)
         record = training_record(self, X)
-        rows = TrainingRows.of(record, y, sample_weight, choices)
+        with stage("Examining the rows"):
+            rows = TrainingRows.of(record, y, sample_weight, choices)
+        if rows.dynamic and self.optimizer == "halving":
+            raise SettingError(
+                "halving thins the rows, which a dynamic detector needs unbroken. "
+                "Choose another optimizer, or judge each row alone: --no-dynamic, or dynamic=False in Python."
+            )
         if rows.facts.too_empty:
             warnings.warn(wording.too_empty(rows.facts), stacklevel=2)
 
@@ -161,7 +179,7 @@ class TunedSVDD(LimitedDetector):
         if before_search is not None:
             objective.check_values(space)
             before_search(study)
-        self.study_ = study.run(self.n_trials, callback=callback, client=client)
+        self.study_ = _run(study, self.n_trials, callback, client)
         self.best_params_ = study.best.params
 
         judge, backtest = fit_and_backtest(rows, for_rows.configured, self.best_params_, choices.max_rows, choices.seed)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from svdd_opt.features.drift import drifting_sensors
-from svdd_opt.features.sample import center_and_scale
+from svdd_opt.features.sample import center_and_scale, standardised
 from svdd_opt.features.timeline import bridged
 from svdd_opt.simd import compiled
 from svdd_opt.storage import State
@@ -184,8 +184,7 @@ class Forecast(BaseEstimator):
             self.whitening_ = half / size[:, None] / np.sqrt(vectors**2 @ np.sqrt(values))
 
     def _standard(self, X: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return np.ascontiguousarray(np.clip((X - self.center_) / self.scale_, -_FARTHEST, _FARTHEST))
+        return standardised(X, self.center_, self.scale_, _FARTHEST)
 
     def _levels_and_moves(self, Z: np.ndarray, follows: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
         levels, moves = np.empty(Z.shape), np.empty(Z.shape)

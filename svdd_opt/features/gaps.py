@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.covariance import ledoit_wolf
 
-from svdd_opt.features.sample import center_and_scale
+from svdd_opt.features.sample import center_and_scale, standardised
 from svdd_opt.solvers.gram import product
 from svdd_opt.storage import State
 from svdd_opt.threads import serial_blas
@@ -51,8 +51,7 @@ class GapFiller(BaseEstimator):
         return Z if self.precision_ is None else product(Z, self.precision_)
 
     def _standard(self, X: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return np.clip((X - self.center_) / self.scale_, -_FARTHEST, _FARTHEST)
+        return standardised(X, self.center_, self.scale_, _FARTHEST)
 
     def _filled(self, Z: np.ndarray, absent: np.ndarray, donors: int) -> np.ndarray:
         Z, counts = np.where(absent, 0.0, Z), absent.sum(axis=1)

@@ -13,7 +13,7 @@ from svdd_opt.checks import SettingError, check_choice, check_count, check_numbe
 from svdd_opt.features.drift import further_drift
 from svdd_opt.features.gaps import MAX_RELATED_FEATURES
 from svdd_opt.features.relevance import deviation_ratios, learn_weights
-from svdd_opt.features.sample import MAD_TO_DEVIATION, Sample, counted
+from svdd_opt.features.sample import MAD_TO_DEVIATION, Sample, counted, standardised
 from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
 from svdd_opt.kernels import SQUARED_DISTANCE
 from svdd_opt.solvers.gram import Term, pairwise, product
@@ -78,9 +78,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         weights = checked_weights(sample_weight, len(rows))
         anomalous = negative_rows(y if self.negatives else None, len(rows))
         normal = ~anomalous & (weights > 0)
-        typical = self._typical(rows[normal], weights[normal])
+        typical = self._typical(rows, weights * normal)
 
-        varies = self._fit_scales(typical, rows[normal])
+        varies = self._fit_scales(typical, rows, normal)
         U = typical.with_rows(self._scaled(typical.rows))
         centred = self.unit_variance or self.scaling not in ("none", "minmax", "symmetric")
         self.shift_ = U.mean() if centred else 0 * U.rows[0]
@@ -100,18 +100,23 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if check_number("relevance", self.relevance, at_least=0) and anomalous.any():
             Z, anomalies = self._project(U.rows), self._project(self._scaled(rows[anomalous]))
             self._stretch(learn_weights(U.with_rows(Z), anomalies) ** (self.relevance / 2))
+        may_drift = self.ordered and rows.shape[1] <= MAX_RELATED_FEATURES
         if self.unit_variance:
-            self.gain_ /= np.sqrt(U.with_rows(self._project(U.rows)).variance().sum()) or 1.0
-        if self.ordered and rows.shape[1] <= MAX_RELATED_FEATURES:
+            self.gain_ /= np.sqrt(U.with_rows(self._project(U.rows, overwrite=not may_drift)).variance().sum()) or 1.0
+        if may_drift:
             self._tolerate_drift(U.rows)
         return self
 
     def _typical(self, rows: np.ndarray, weights: np.ndarray) -> Sample:
+        kept = weights > 0
+        if not kept.any():
+            raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
         if self.ignore_below is not None:
-            return Sample(rows[counted(weights, check_number("ignore_below", self.ignore_below, above=0, at_most=1))])
-        return Sample(rows, weights if np.ptp(weights) else None)
+            kept = counted(weights, check_number("ignore_below", self.ignore_below, above=0, at_most=1))
+        equal = self.ignore_below is not None or not np.ptp(weights[kept])
+        return Sample(rows if kept.all() else rows[kept], None if equal else weights[kept])
 
-    def _fit_scales(self, typical: Sample, normal: np.ndarray) -> np.ndarray:
+    def _fit_scales(self, typical: Sample, rows: np.ndarray, normal: np.ndarray) -> np.ndarray:
         """Set `center_`, `scale_` and `compress_`, and return which columns vary in the typical rows."""
         median = typical.median()
         deviation = typical.deviation(median)
@@ -126,7 +131,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             mad = MAD_TO_DEVIATION * typical.with_rows(np.abs(typical.rows - median)).median()
             scale = np.where(mad > 1e-3 * deviation, mad, deviation)  # the MAD of a mostly constant column is 0
         if not varies.all():
-            rare = Sample(normal).deviation(median)
+            rare = Sample(rows[normal]).deviation(median)
             tiny = 0.01 * np.where(median != 0, np.abs(median), np.median(rare[rare > 0]) if rare.any() else 1.0)
             scale = np.where(varies, scale, np.where(rare > 0, rare, tiny))
         self.scale_ = scale
@@ -180,18 +185,17 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.rotation_ = np.ascontiguousarray(matrix if self.rotation_ is None else product(self.rotation_, matrix))
 
     def _scaled(self, X: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            U = (X - self.center_) / self.scale_
-        np.clip(U, -_FARTHEST, _FARTHEST, out=U)
-        return np.arcsinh(U) if self.compress_ else U
+        U = standardised(X, self.center_, self.scale_, _FARTHEST)
+        return np.arcsinh(U, out=U) if self.compress_ else U
 
-    def _project(self, U: np.ndarray) -> np.ndarray:
-        Z = (U - self.shift_) * self.gain_
+    def _project(self, U: np.ndarray, overwrite: bool = False) -> np.ndarray:
+        Z = np.subtract(U, self.shift_, out=U if overwrite else None)
+        Z *= self.gain_
         return Z if self.rotation_ is None else np.ascontiguousarray(product(Z, self.rotation_))
 
     def apply(self, X: ArrayLike) -> np.ndarray:
         """`transform`, always as an array, whatever `set_output` or scikit-learn's settings ask for."""
-        return self._project(self._scaled(checked_rows(self, X, reset=False)))
+        return self._project(self._scaled(checked_rows(self, X, reset=False)), overwrite=True)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         return self.apply(X)

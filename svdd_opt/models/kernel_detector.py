@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -15,8 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svdd_opt.checks import check_choice, check_count, check_number
 from svdd_opt.kernels import NAMES, PARAMETERS, Hybrid, KernelLike
+from svdd_opt.simd import padded
 from svdd_opt.solvers.duplicates import Groups
-from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram, take
+from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram, distance_table, take
 from svdd_opt.solvers.solve import Problem, Solution, solve
 from svdd_opt.storage import State, save_model
 
@@ -35,6 +36,7 @@ class Training:
     rows: Rows  # from here on, per group
     weights: np.ndarray
     negative: np.ndarray
+    table: np.ndarray | None = None  # if `tabulated`
 
     @classmethod
     def of(cls, X: Rows, negative: np.ndarray, weights: np.ndarray) -> "Training":
@@ -46,6 +48,30 @@ class Training:
         groups = Groups.of(used, negative) if isinstance(used, np.ndarray) else Groups.singles(len(kept))
         rows = take(used, groups.leaders)
         return cls(X, kept, groups, weights, negative, rows, groups.total(weights), negative[groups.leaders])
+
+    def tabulated(self, others: np.ndarray) -> tuple["Training", np.ndarray]:
+        """This training and other rows, with each row replaced by its position in a table of squared distances.
+
+        Wide rows make a distance dear. A model of these positions has the same bits as one of the rows, scores the
+        other positions as it would their rows, and computes no distance again.
+        """
+        weightless, first = np.setdiff1d(np.arange(len(self.X)), self.kept), padded(len(self.rows))
+        table = distance_table(self.rows, np.vstack([others, self.X[weightless]]))
+        X, later = np.empty((len(self.X), 1)), first + np.arange(len(others) + len(weightless), dtype=float)[:, None]
+        X[self.kept, 0], X[weightless] = self.groups.members, later[len(others) :]
+        return replace(self, X=X, rows=X[self.kept[self.groups.leaders]], table=table), later[: len(others)]
+
+    def part(self, chosen: np.ndarray) -> "Training":
+        """The training on the rows of X under that mask. Its groups keep their order, in which a table is quick."""
+        inside = chosen[self.kept]
+        present, leaders, members = np.unique(self.groups.members[inside], return_index=True, return_inverse=True)
+        groups, weights, kept = (
+            Groups(members, leaders),
+            self.row_weights[inside],
+            chosen.cumsum()[self.kept[inside]] - 1,
+        )
+        per_group = take(self.rows, present), groups.total(weights), self.negative[present]
+        return Training(self.X[chosen], kept, groups, weights, self.row_negative[inside], *per_group, self.table)
 
     @cached_property
     def total_variance(self) -> float:
@@ -73,10 +99,12 @@ class KernelDetector(OutlierMixin, BaseEstimator):
     coef0: float
     cache_size: float
     max_iter: int
+    solver: str
     offset_: Any  # a number, or an array of one as in scikit-learn's one-class SVM
     dual_coef_: Any  # likewise
     support_vectors_: Rows
     n_features_in_: int
+    _table: np.ndarray | None = None  # of a tabulated training
 
     save = save_model
 
@@ -120,7 +148,7 @@ class KernelDetector(OutlierMixin, BaseEstimator):
         self.gamma_: float | tuple[float, ...] | None = gammas[0] if len(gammas) == 1 else gammas or None
 
     def _gram(self) -> Gram:
-        return TiledGram(self.kernel) if callable(self.kernel) else BuiltInGram(self.terms_)
+        return TiledGram(self.kernel) if callable(self.kernel) else BuiltInGram(self.terms_, self._table)
 
     def _solve(self, problem: Problem, **options: Any) -> Solution:
         max_iter = check_count("max_iter", self.max_iter, -1)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from svdd_opt.checks import check_number
 from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
-from svdd_opt.kernels import LINEAR, KernelLike
+from svdd_opt.kernels import LINEAR, Hybrid, KernelLike
 from svdd_opt.models.kernel_detector import KernelDetector, Training
 from svdd_opt.solvers.gram import BuiltInGram
 from svdd_opt.solvers.solve import Problem
@@ -33,7 +33,8 @@ class SVDD(KernelDetector):
     nu : the largest share of the normal rows that may lie outside, in (0, 1].
     C : replaces `nu` when given: C = 1 / (nu n).
     C_negative : the cost of a negative example; by default C.
-    solver : "auto", or the name of an installed qpsolvers back end, which then solves the dense dual.
+    solver : "auto"; "smo", which lacks its shortcuts for narrow kernels; or the name of an installed qpsolvers back
+        end, which then solves the dense dual.
     cache_size : MiB for the largest kernel block that "auto" may hold.
     max_iter : SMO steps before a `ConvergenceWarning`; -1 means 2 million plus 100 a row.
 
@@ -80,8 +81,20 @@ class SVDD(KernelDetector):
         rows = checked_rows(self, X, reset=True)
         return Training.of(rows, negative_rows(y, len(rows)), checked_weights(sample_weight, len(rows)))
 
+    def needs_only_distances(self) -> bool:
+        """Whether it can fit a tabulated training: its kernel is a function of the distance, with a number as gamma."""
+        return not callable(self.kernel) and all(
+            part.name in ("gaussian", "laplacian") and not isinstance(part.gamma or self.gamma, str)
+            for part in Hybrid.of(self.kernel).parts
+        )
+
+    def with_vectors(self, support_vectors: np.ndarray) -> Self:
+        """Turn this model of a tabulated training into one of rows, given the rows at `support_`."""
+        self.support_vectors_, self.n_features_in_, self._table = support_vectors, support_vectors.shape[1], None
+        return self
+
     def fit_prepared(self, training: Training) -> Self:
-        self.n_features_in_ = training.X.shape[1]
+        self.n_features_in_, self._table = training.X.shape[1], training.table
         self.C_, negative_cost = self._costs(float(training.weights[~training.negative].sum()))
         self._settle_kernel(training)
 
@@ -135,7 +148,7 @@ class SVDD(KernelDetector):
         return self._gram().sums(self._centred(X), self._centred(self.support_vectors_), self.dual_coef_)
 
     def _log_sums(self, X: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return BuiltInGram(self.terms_).log_sums(X, self.support_vectors_[chosen], self.dual_coef_[chosen])
+        return BuiltInGram(self.terms_, self._table).log_sums(X, self.support_vectors_[chosen], self.dual_coef_[chosen])
 
     def _ordered_sums(self, X: np.ndarray) -> np.ndarray:
         """`_sums`; where the normal rows' part vanishes, it goes on falling by that part's logarithm."""

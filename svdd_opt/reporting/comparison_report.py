@@ -17,6 +17,7 @@ from svdd_opt.comparison.tables import csv_files
 from svdd_opt.comparison.tasks import Task
 from svdd_opt.data.writing import write_csv
 from svdd_opt.files import StrPath, write_bytes, write_text
+from svdd_opt.progress import stage
 from svdd_opt.reporting import comparison_plots as plots
 from svdd_opt.reporting import comparison_words as words
 from svdd_opt.reporting import style
@@ -249,6 +250,7 @@ def _bookkeeping(results: Results, tables: Tables) -> list[Section]:
     ]
 
 
+@stage("Drawing the report")
 def write_comparison_report(results: Results, folder: StrPath) -> Path:
     """Write report.html, convergence.png, trials.csv, scores.csv, figures/ and tables/. Returns the page's path."""
     folder, tables = Path(folder), {}

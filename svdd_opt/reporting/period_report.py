@@ -14,6 +14,7 @@ from svdd_opt.detection.events import Event
 from svdd_opt.detection.monitoring import Scored
 from svdd_opt.detection.watchers import column_names
 from svdd_opt.files import StrPath
+from svdd_opt.progress import stage
 from svdd_opt.reporting import style
 from svdd_opt.reporting.page import Section, is_our_page, write_page
 from svdd_opt.reporting.trace import Trace, broken_at_gaps, time_axis
@@ -111,6 +112,7 @@ class Period:
             return f"{lead} It fills the whole period. {wording.OTHER_OPERATING_POINT}"
         return lead
 
+    @stage("Drawing the report")
     def write_report(self, scoring: Scoring, path: StrPath) -> Path:
         check_pictures(None, path)
         detector, total = scoring.monitor.detector, scoring.events.total()

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from svdd_opt.checks import listed
 from svdd_opt.detection import wording
+from svdd_opt.progress import stage
 from svdd_opt.reporting import style
 from svdd_opt.reporting.boundary_plots import plot_boundary, plot_boundary_3d
 from svdd_opt.reporting.page import Section
@@ -158,6 +159,7 @@ def _boundary(tuning: Tuning) -> Iterator[Section]:
     yield Section("Boundary", [text], {"boundary": picture})
 
 
+@stage("Drawing the report")
 def write_tuning_report(tuning: Tuning) -> Path:
     """Write report.html and convergence.png into the tuning's folder. Returns the page's path."""
     sight_first = [_sight(tuning), *_test(tuning)]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from svdd_opt.checks import check_count, check_number
 from svdd_opt.files import StrPath
+from svdd_opt.progress import stage
 from svdd_opt.search import cluster, selection
 from svdd_opt.search.fingerprint import Json, Parameters, describe, first_difference
 from svdd_opt.search.journal import Mismatch, Record, Settings, Trial, check_settings
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 MAX_TRIALS = 100_000
 MAX_SEED = 2**32 - 1
 LOSS_TOLERANCE = 1e-6
-TRIALS_BAR = "{l_bar}{bar}| {n:,.0f}/{total:,} trials [{elapsed}<{remaining}]"  # for tqdm, which would show fractions
 
 
 @runtime_checkable
@@ -211,8 +211,9 @@ class Study:
         """
         if not self.recorded:
             raise ValueError("The study has no trials to reproduce.")
-        self.check_losses(tolerance)
-        self.check_proposals()
+        with stage("Checking the trials"):
+            self.check_losses(tolerance)
+            self.check_proposals()
         return len(self.recorded)
 
     def check_losses(self, tolerance: float) -> None:

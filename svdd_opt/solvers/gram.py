@@ -8,8 +8,8 @@ from scipy import sparse
 
 from svdd_opt.checks import check_choice, check_count, check_number
 from svdd_opt.kernels import CODES, LAPLACIAN_L1, LINEAR, SQUARED_DISTANCE
-from svdd_opt.simd import WIDTH, padded
-from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, apply_formula, sweep
+from svdd_opt.simd import WIDTH, line_offset, padded
+from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, SYMMETRIC, apply_formula, sweep
 from svdd_opt.threads import thread_map
 
 Rows = Any  # a C-ordered float64 array (n, d); for a TiledGram, whatever its function takes
@@ -18,7 +18,7 @@ MAX_DEGREE = 100
 _WORK_PER_TASK = 4_000_000  # about 0.1 ms; a smaller task costs more to hand over than to do
 _WORK_PER_PAIR = 12  # the formula's cost, counted in features
 _TILE_VALUES = 2**21
-_NO_COEFFICIENTS = np.empty(0)
+_NO_COEFFICIENTS, _NO_TABLE = np.empty(0), np.empty((0, 0))
 
 
 class Term(NamedTuple):
@@ -51,8 +51,8 @@ class Term(NamedTuple):
 class Gram(Protocol):
     decays: bool  # whether the kernel is known to be positive and to fall with distance
 
-    def block(self, A: Rows, dtype: type = np.float64) -> np.ndarray:
-        """k(A, A), its columns padded to whole lanes by finite values."""
+    def block(self, A: Rows, dtype: type = np.float64, room: np.ndarray | None = None) -> np.ndarray:
+        """k(A, A), its columns padded to whole lanes by finite values. It may be written to the bytes of `room`."""
 
     def sums(self, A: Rows, B: Rows, coefficients: np.ndarray) -> np.ndarray:
         """k(A, B) @ coefficients, without holding k(A, B)."""
@@ -61,18 +61,28 @@ class Gram(Protocol):
         """k(a, a) for each row."""
 
 
+def _matrix_in(room: np.ndarray | None, shape: tuple[int, int], dtype: type) -> np.ndarray:
+    """An empty matrix that starts on a cache line, since SMO reads whole ones; in the bytes of `room`, if they do."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    room = np.empty(size + 64, np.uint8) if room is None or len(room) < size + 64 else room
+    return np.ndarray(shape, dtype, room, line_offset(room))
+
+
 def _run(
-    mode: int, term: Term, A: np.ndarray, B: np.ndarray, coefficients: np.ndarray, dtype: type = np.float64
+    mode: int,
+    term: Term,
+    A: np.ndarray,
+    B: np.ndarray,
+    coefficients: np.ndarray = _NO_COEFFICIENTS,
+    table: np.ndarray = _NO_TABLE,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
-    if A.shape[1] != B.shape[1] or (mode != MATRIX and coefficients.shape != (len(B),)):  # the loops check nothing
+    if A.shape[1] != B.shape[1] or (mode >= SUM and coefficients.shape != (len(B),)):  # the loops check nothing
         raise ValueError(f"Rows {A.shape}, rows {B.shape} and coefficients {coefficients.shape} do not fit together.")
     count = len(A)
-    shape = (len(B) if mode == MATRIX else 1, padded(count))
-    buffer: np.ndarray = np.empty(shape[0] * shape[1] + 16, dtype)
-    offset = -buffer.ctypes.data % 64 // buffer.itemsize if mode == MATRIX else 0  # SMO reads whole cache lines
-    out = buffer[offset : offset + shape[0] * shape[1]].reshape(shape)
-    arguments = (mode, term.code, term.gamma, term.coef0, term.degree, A, B, coefficients, out)
-    work = count * len(B) * (A.shape[1] + _WORK_PER_PAIR)
+    out = np.empty((1 if mode >= SUM else len(B), padded(count))) if out is None else out
+    arguments = (mode, term.code, term.gamma, term.coef0, term.degree, A, B, coefficients, table, out)
+    work = count * len(B) * (A.shape[1] + _WORK_PER_PAIR) // (2 if mode == SYMMETRIC else 1)
     if work < 3 * _WORK_PER_TASK:
         sweep(*arguments, 0, count)
     else:
@@ -94,7 +104,14 @@ def take(rows: Rows, positions: np.ndarray) -> Rows:
 
 def pairwise(term: Term, A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """The matrix (len(A), len(B)) of one unweighted term."""
-    return _run(MATRIX, term, as_rows(B), as_rows(A), _NO_COEFFICIENTS)[:, : len(B)]
+    return _run(MATRIX, term, as_rows(B), as_rows(A))[:, : len(B)]
+
+
+def distance_table(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The squared distances from each of `rows` to each of them, and from column `padded(len(rows))` on to `others`."""
+    term = Term(SQUARED_DISTANCE)
+    among = _run(SYMMETRIC, term, rows, rows)
+    return np.hstack([among, _run(MATRIX, term, others, rows)]) if len(others) else among
 
 
 def product(A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -107,36 +124,39 @@ def _squared_norms(A: Rows) -> np.ndarray:
 
 
 class BuiltInGram:
-    """A weighted sum of built-in kernels on dense rows, on all cores."""
+    """A weighted sum of built-in kernels on dense rows, on all cores.
 
-    def __init__(self, terms: Sequence[Term]) -> None:
-        self.terms = terms
+    With a `distance_table`, each row is its column in that table, and second arguments must be among the table's rows.
+    """
+
+    def __init__(self, terms: Sequence[Term], table: np.ndarray | None = None) -> None:
+        self.terms, self._table = terms, _NO_TABLE if table is None else table
         self.decays = all(term.code > SQUARED_DISTANCE for term in terms)
 
-    def block(self, A: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    def block(self, A: np.ndarray, dtype: type = np.float64, room: np.ndarray | None = None) -> np.ndarray:
         first, *others = self.terms
-        total = _run(MATRIX, first, A, A, _NO_COEFFICIENTS, dtype)
+        total = _run(SYMMETRIC, first, A, A, table=self._table, out=_matrix_in(room, (len(A), padded(len(A))), dtype))
         if first.weight != 1:
             total *= first.weight
         height = max(16, 2**17 // len(A))
         for term in others:
             for start in range(0, len(A), height):  # in strips, so that a second block is never held
                 strip = slice(start, start + height)
-                total[strip] += term.weight * _run(MATRIX, term, A, A[strip], _NO_COEFFICIENTS)
+                total[strip] += term.weight * _run(MATRIX, term, A, A[strip], table=self._table)
         return total
 
     def sums(self, A: np.ndarray, B: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(A))
+        parts = []
         for term in self.terms:
-            rows, weights = B, term.weight * coefficients
+            rows, weights = B, coefficients if term.weight == 1 else term.weight * coefficients
             if term.code == LINEAR:  # the sum collapses to one row
                 rows, weights = np.einsum("j,jf->f", weights, B)[None], np.ones(1)
-            total += _run(SUM, term, A, rows, weights)[0, : len(A)]
-        return total
+            parts.append(_run(SUM, term, A, rows, as_rows(weights), self._table)[0, : len(A)])
+        return sum(parts[1:], parts[0])
 
     def log_sums(self, A: np.ndarray, B: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """The logarithm of `sums`, exact where they underflow. For positive coefficients and decaying kernels."""
-        logs = [_run(LOG_SUM, term, A, B, term.weight * coefficients)[0, : len(A)] for term in self.terms]
+        logs = [_run(LOG_SUM, term, A, B, term.weight * coefficients, self._table)[0, : len(A)] for term in self.terms]
         return logs[0] if len(logs) == 1 else np.logaddexp.reduce(logs)
 
     def diagonal(self, A: Rows) -> np.ndarray:
@@ -178,7 +198,7 @@ class TiledGram:
             )
         return values
 
-    def block(self, A: Rows, dtype: type = np.float64) -> np.ndarray:
+    def block(self, A: Rows, dtype: type = np.float64, room: np.ndarray | None = None) -> np.ndarray:
         count = A.shape[0]
         block = np.zeros((count, padded(count)), dtype)
         block[:, :count] = self._matrix(A, A)

@@ -8,6 +8,7 @@ import numpy as np
 from svdd_opt.checks import check_choice
 from svdd_opt.solvers.dual import Point
 
+OWN_SOLVERS = ("auto", "smo")
 DEFAULT_BACKEND = "piqp"
 MAX_DENSE_ROWS = 10_000
 # Our matrix is singular, and some back ends need a definite one. A ridge only moves the start of the later descent.
@@ -27,7 +28,7 @@ TIGHT = {
 def check_backend(name: Any) -> str:
     import qpsolvers
 
-    return check_choice("solver", name, ["auto", *qpsolvers.available_solvers])
+    return check_choice("solver", name, [*OWN_SOLVERS, *qpsolvers.available_solvers])
 
 
 def solve_qp(

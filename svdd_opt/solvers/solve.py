@@ -103,10 +103,24 @@ def _start(problem: Problem, descent: Descent) -> np.ndarray:
         descent.run(sample.rows, point, max(_START_TOLERANCE * typical, rounding))
         support = point.alpha.nonzero()[0]
         weights = point.alpha[support]
+        if descent.shortcuts and (carried := _carried_over(point.alpha, problem)) is not None:
+            return carried
     else:
         support = problem.upper.nonzero()[0][:_RANKING_ROWS]
         weights = np.full(len(support), 1 / len(support))
     return fill(problem.slope(take(problem.rows, support), weights).argsort(), problem.upper)
+
+
+def _carried_over(alpha: np.ndarray, problem: Problem) -> np.ndarray | None:
+    """The sample's multipliers within the whole problem's narrower bounds, if most of them fit.
+
+    They do under a narrow kernel, where few rows reach their bound, and so the farthest rows would be a poor start.
+    """
+    start = np.clip(np.r_[alpha, np.zeros(len(problem.upper) - len(alpha))], problem.lower, problem.upper)
+    room, missing = np.where(start > 0, problem.upper - start, 0), 1 - start.sum()
+    if abs(missing) < 1e-13:
+        return start
+    return start + room * (missing / room.sum()) if 0 < missing < room.sum() else None
 
 
 def _dense_start(problem: Problem, backend: str) -> np.ndarray:
@@ -144,8 +158,8 @@ def solve(
     """
     if max_steps is None:
         max_steps = 2_000_000 + 100 * len(problem.upper)
-    descent = Descent(problem.gram, problem.rows, max_steps, cache_bytes, shrinking)
-    point = problem.point(_start(problem, descent) if solver == "auto" else _dense_start(problem, solver))
+    descent = Descent(problem.gram, problem.rows, max_steps, cache_bytes, shrinking, solver == "smo")
+    point = problem.point(_start(problem, descent) if solver in qp.OWN_SOLVERS else _dense_start(problem, solver))
     stuck = False
     while True:  # the tolerance follows the solution, so it may tighten on the way
         survey, (typical, rounding) = point.survey(), problem.scales(point)

@@ -11,7 +11,7 @@ import numpy as np
 from svdd_opt.kernels import LAPLACIAN_L1, SQUARED_DISTANCE, formula, log_formula
 from svdd_opt.simd import WIDTH, Lanes, absolute, aligned, compiled, exp, fma, inlined, load, maximum, spread, store
 
-MATRIX, SUM, LOG_SUM = range(3)
+MATRIX, SYMMETRIC, SUM, LOG_SUM = range(4)
 _LOWEST = -1e300  # stands for log 0 where -inf would give inf - inf
 
 
@@ -39,6 +39,25 @@ def _pairs(panel: np.ndarray, B: np.ndarray, j: int, code: int) -> tuple[Lanes, 
     return p0, p1, p2, p3
 
 
+@inlined
+def _looked_up(panel: np.ndarray, B: np.ndarray, j: int, table: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """`_pairs` for rows that are positions in a table. The panel has room after its positions."""
+    for k in range(4):
+        line = table[np.uintp(B[min(j + k, B.shape[0] - 1), 0])]
+        for lane in range(WIDTH):
+            panel[(k + 1) * WIDTH + lane] = line[np.uintp(panel[lane])]
+    return load(panel, WIDTH), load(panel, 2 * WIDTH), load(panel, 3 * WIDTH), load(panel, 4 * WIDTH)
+
+
+@inlined
+def _mirror(out: np.ndarray, first: int, top: int) -> None:
+    """Copy the square of WIDTH rows from `top` and WIDTH columns from `first` across the diagonal, with padding."""
+    for lane in range(WIDTH):
+        line, column = out[first + lane], np.uintp(first + lane)
+        for row in range(top, top + WIDTH):
+            line[np.uintp(row)] = out[np.uintp(min(row, out.shape[0] - 1)), column]
+
+
 @compiled
 def sweep(
     mode: int,
@@ -49,26 +68,30 @@ def sweep(
     A: np.ndarray,
     B: np.ndarray,
     coefficients: np.ndarray,
+    table: np.ndarray,
     out: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
     """For rows i in start..stop of A (n, d) and all rows j of B (m, d), write to `out`, which is padded to whole lanes:
 
-    MATRIX   out[j, i] = k(a_i, b_j)
-    SUM      out[0, i] = sum_j c_j k(a_i, b_j)
-    LOG_SUM  out[0, i] = log sum_j c_j k(a_i, b_j), without underflow; for c > 0 and a kernel that decays
+    MATRIX     out[j, i] = k(a_i, b_j)
+    SYMMETRIC  the same for B = A, with each pair computed once
+    SUM        out[0, i] = sum_j c_j k(a_i, b_j)
+    LOG_SUM    out[0, i] = log sum_j c_j k(a_i, b_j), without underflow; for c > 0 and a kernel that decays
+
+    Unless `table` is empty, a row is one number, and table[b, a] is the squared distance between rows a and b.
     """
     features, count, stride = A.shape[1], B.shape[0], out.shape[1]
-    panel = aligned(max(features, 2) * WIDTH)
+    panel = aligned(max(features, 5) * WIDTH)
     for first in range(start, stop, WIDTH):
         for lane in range(WIDTH):
             row = np.uintp(min(first + lane, stop - 1))
             for feature in range(features):
                 panel[np.uintp(feature * WIDTH + lane)] = A[row, feature]
         total, shift = spread(0.0), spread(_LOWEST)
-        for j in range(0, count, 4):
-            p0, p1, p2, p3 = _pairs(panel, B, j, code)
+        for j in range(first if mode == SYMMETRIC else 0, count, 4):
+            p0, p1, p2, p3 = _looked_up(panel, B, j, table) if table.size else _pairs(panel, B, j, code)
             if mode == LOG_SUM:
                 p0, p1 = log_formula(code, p0, gamma), log_formula(code, p1, gamma)
                 p2, p3 = log_formula(code, p2, gamma), log_formula(code, p3, gamma)
@@ -78,11 +101,13 @@ def sweep(
             else:
                 k0, k1 = formula(code, p0, gamma, coef0, degree), formula(code, p1, gamma, coef0, degree)
                 k2, k3 = formula(code, p2, gamma, coef0, degree), formula(code, p3, gamma, coef0, degree)
-            if mode == MATRIX:
+            if mode <= SYMMETRIC:
                 store(out, j * stride + first, k0)
                 store(out, min(j + 1, count - 1) * stride + first, k1)
                 store(out, min(j + 2, count - 1) * stride + first, k2)
                 store(out, min(j + 3, count - 1) * stride + first, k3)
+                if mode == SYMMETRIC and j >= first + WIDTH and ((j + 4) % WIDTH == 0 or j + 4 >= count):
+                    _mirror(out, first, j // WIDTH * WIDTH)
             else:
                 total = fma(k0, coefficients[j], total)
                 total = fma(k1, coefficients[j + 1] if j + 1 < count else 0.0, total)

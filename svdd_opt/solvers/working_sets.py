@@ -1,12 +1,14 @@
 """Descent on the dual by working sets within working sets, down to dense blocks for SMO and qpsolvers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from svdd_opt.solvers import qp
 from svdd_opt.solvers.dual import Point, Survey
 from svdd_opt.solvers.gram import Gram, Rows, take
+from svdd_opt.solvers.pivoting import crowding, pivot
 from svdd_opt.solvers.smo import smo
 
 _SPARE_ROWS = 128  # candidates of each kind in even the smallest working set
@@ -15,6 +17,8 @@ _LOOSE = 0.05  # while the support is still changing, a round only cuts the gap 
 _FLOAT32_ROWS = 1300  # larger blocks leave the processor's cache, and SMO then waits on memory
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
+_PIVOTING_ROWS = range(16, 500)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
+_CROWDED = 0.6  # a free row's kernel value with its nearest free neighbour, on average
 
 
 def _least(keys: np.ndarray, count: int) -> np.ndarray:
@@ -36,17 +40,31 @@ def worst_rows(point: Point, rising: int, falling: int) -> np.ndarray:
     return chosen
 
 
+def _scattered_rows(point: Point, survey: Survey, count: int) -> np.ndarray:
+    """The free rows, and violators from all over: the very worst are mostly neighbours, of which one will serve."""
+    shares = (np.arange(len(point.alpha)) + survey.want_to_rise) * 0.6180339887498949 % 1  # rows come in random order
+    scattered = replace(point, slope=(point.slope - survey.level) / (shares + 1e-3))
+    sides = min(count, survey.want_to_rise + 32), min(count, survey.want_to_fall + 32)
+    return point.free() | worst_rows(scattered, *sides) | worst_rows(point, 8, 8)
+
+
 class Descent:
     """Lowers the objective under one kernel, within one budget of steps."""
 
-    def __init__(self, gram: Gram, rows: Rows, max_steps: int, cache_bytes: float, shrinking: bool) -> None:
+    def __init__(
+        self, gram: Gram, rows: Rows, max_steps: int, cache_bytes: float, shrinking: bool, smo_alone: bool
+    ) -> None:
         self.gram = gram
+        self.shortcuts = gram.decays and not smo_alone
+        self.pivoting: bool | None = None if self.shortcuts else False  # None until the free rows crowd
         self.steps = 0
         self.sufficient = 0.0  # the gap to settle for where a smaller one proves costly
         self.crawled = 0.0  # rough nanoseconds; counting, not timing, keeps the result the same from run to run
         self.max_steps = max_steps
         self.cache_bytes = cache_bytes
         self.shrinking = shrinking
+        self._count = rows.shape[0]
+        self._room: np.ndarray | None = None
         # Under a narrow kernel most values are small, and so are their float32 errors. Such a block may steer SMO;
         # the slopes are then computed again in float64.
         self.compact = gram.decays and min(rows.shape[0], math.sqrt(cache_bytes / 8)) > _FLOAT32_ROWS
@@ -68,7 +86,7 @@ class Descent:
             if nested:
                 self.run(part_rows, part, target)
             else:
-                self._solve_block(self.gram.block(part_rows, np.float32 if rounded else np.float64), part, target)
+                self._solve_block(self._block(part_rows, np.float32 if rounded else np.float64), part, target)
 
             change = part.alpha - point.alpha[inside]
             moved = change.nonzero()[0]
@@ -85,6 +103,12 @@ class Descent:
             elif point.part(inside).survey().gap > max(self.accepted(tolerance), survey.gap / 2):
                 self.compact = False  # float32 has stopped helping
 
+    def _block(self, rows: Rows, dtype: type) -> np.ndarray:
+        """Large blocks take turns in one room: fresh memory costs more than the values that fill it."""
+        if self._room is None and rows.shape[0] > _FLOAT32_ROWS:
+            self._room = np.empty(min(int(1.02 * self.cache_bytes), 8 * (self._count + 64) ** 2), np.uint8)
+        return self.gram.block(rows, dtype, self._room)
+
     def _choose(self, point: Point, survey: Survey) -> tuple[np.ndarray, bool, bool]:
         """The next working set; whether it is too large for a block; whether it may well be the last."""
         count, free = len(point.alpha), survey.free
@@ -99,6 +123,9 @@ class Descent:
             half = count // (2 * _SHRINK)
             return worst_rows(point, half, half), True, violators < half // 8
 
+        if self.pivoting:
+            return _scattered_rows(point, survey, _SPARE_ROWS + free // 2), False, violators < _SPARE_ROWS
+
         chosen = worst_rows(point, rising, falling)
         size = int(np.count_nonzero(chosen))
         if count <= min(largest, size + min(size // 2, 300)):
@@ -108,18 +135,34 @@ class Descent:
             return worst_rows(point, largest // 2, largest // 2), False, False
         return chosen, False, violators < free // 10 + _SPARE_ROWS
 
+    def _pivot(self, K: np.ndarray, point: Point, tolerance: float) -> bool:
+        """Whether the active-set method solved the block. If not, SMO takes over for good."""
+        target, allowed = max(tolerance, 0.8 * self.accepted(0.0)), self.max_steps - self.steps
+        steps, self.pivoting = pivot(
+            K, point.alpha, point.slope, point.lower, point.upper, target, allowed, _PIVOTING_ROWS.stop
+        )
+        free = point.survey().free
+        self.steps, self.crawled = self.steps + steps, self.crawled + (steps + free / 10) * free**2 / 4
+        return self.pivoting
+
     def _solve_block(self, K: np.ndarray, point: Point, tolerance: float) -> None:
         """SMO; where it crawls, as on a nearly singular block, qpsolvers finishes the undecided rows."""
         count = len(K)
+        if self.pivoting and self._pivot(K, point, tolerance):
+            return
         spent, patience = 0.0, 1.0
         while self.steps < self.max_steps:
             allowed = min(max(20 * count, 4000), self.max_steps - self.steps)
             target = max(tolerance, 0.8 * self.accepted(0.0))
             steps = smo(K, point.alpha, point.slope, point.lower, point.upper, target, allowed)
             self.steps += steps
+            free = point.survey().free
+            if self.pivoting is None and free in _PIVOTING_ROWS and crowding(K, point.free()) > _CROWDED:
+                self.pivoting, self.compact = True, False
+                if K.dtype != np.float64 or self._pivot(K, point, tolerance):
+                    return
             if steps < allowed or self.steps == self.max_steps:
                 return
-            free = point.survey().free
             smo_cost, finish_cost = steps * (40 + count / 3), 5e5 + 60 * free**2 + free**3 / 10
             spent, self.crawled = spent + smo_cost, self.crawled + smo_cost
             if free <= _MAX_FINISH_ROWS and 48 * free**2 <= self.cache_bytes and spent > patience * finish_cost:

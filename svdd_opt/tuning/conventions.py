@@ -1,11 +1,22 @@
-"""SVDD's anomaly scores as 0.1.0 computed them, to the bit: a journal of that release goes on with its own ties."""
+"""Fits and scores as 0.1.0 computed them, to the bit: a journal of that release goes on with its own ties."""
 
 import math
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 
+from svdd_opt.models.detectors import last_step
+from svdd_opt.models.kernel_detector import KernelDetector
 from svdd_opt.models.svdd import SVDD
 from svdd_opt.solvers.gram import BuiltInGram
+
+
+def with_version_1_solver(estimator: BaseEstimator) -> BaseEstimator:
+    """Under a narrow kernel many rows lie within the tolerance of each other, and the solver's path orders them."""
+    estimator = clone(estimator)
+    if isinstance(final := last_step(estimator), KernelDetector) and final.solver == "auto":
+        final.solver = "smo"
+    return estimator
 
 
 def version_1_scores(model: SVDD, X: np.ndarray, ranked_by_distance: bool) -> np.ndarray:

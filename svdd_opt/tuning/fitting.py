@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from svdd_opt.inputs import checked_rows
 from svdd_opt.models.detectors import LearnsFromAnomalies, Wraps
 from svdd_opt.storage import Storable
 from svdd_opt.threads import thread_map
@@ -20,7 +21,8 @@ from svdd_opt.threads import thread_map
 Rows = Any  # an array, a DataFrame, a sparse matrix or a list: whatever the estimator takes
 Result = TypeVar("Result")
 
-_CACHED_VALUES = 20_000_000  # preprocessed values kept between trials
+_CACHED_VALUES = 60_000_000  # preprocessed values, or distances, kept between trials
+_FEATURES_WORTH_A_TABLE = 80  # from here on, looking a distance up is quicker than computing it
 _ROWS_WORTH_THREADS = 600
 
 
@@ -31,6 +33,9 @@ class FitsInHalves(Protocol):
     def prepare(self, X: Rows, y: np.ndarray) -> object: ...
 
     def fit_prepared(self, training: Any) -> BaseEstimator: ...
+
+    def needs_only_distances(self) -> bool:
+        """Whether it also fits `prepare(...).tabulated(...)`."""
 
 
 def steps_of(estimator: BaseEstimator) -> list[BaseEstimator]:
@@ -112,7 +117,9 @@ class CrossFitting:
     def __init__(self, training: Training, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
         self._training, self._splits = training, splits
         self._size = len(splits) * math.prod(np.shape(training.X))
-        self._kept: dict[object, list[Fold]] = {}
+        self._table_size = sum(len(train) * (len(train) + len(test)) for train, test in splits)
+        self._wide = np.shape(training.X)[-1] >= _FEATURES_WORTH_A_TABLE and self._table_size <= _CACHED_VALUES / 2
+        self._kept: dict[object, tuple[list[Fold], int]] = {}
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_kept": {}}
@@ -123,6 +130,7 @@ class CrossFitting:
         """`use(fitted last step, its test rows)` for each split. `keep` says that later trials may share the folds."""
         training, (*transformers, final) = self._training, steps_of(model)
         in_halves = _fits_in_halves(final)
+        tabulated = in_halves and keep and self._wide and final.needs_only_distances()
         side_by_side = len(self._splits[0][0]) >= _ROWS_WORTH_THREADS and all(map(is_plain, [*transformers, final]))
         run = thread_map if side_by_side else _one_by_one
 
@@ -130,8 +138,14 @@ class CrossFitting:
             fold = training.transformed(clone(transformers), training.trainable(split[0], final), split[1])
             if not in_halves:
                 return fold
-            half = copy(final).prepare(fold.X_train, training.y[fold.train], **training.weights_for(final, fold.train))
-            return replace(fold, X_train=half, X_test=np.asarray(fold.X_test))
+            model_of_rows = copy(final)
+            half = model_of_rows.prepare(
+                fold.X_train, training.y[fold.train], **training.weights_for(final, fold.train)
+            )
+            X_test = np.asarray(fold.X_test)
+            if tabulated:  # for this trial and those to come
+                half, X_test = half.tabulated(checked_rows(model_of_rows, X_test, reset=False))
+            return replace(fold, X_train=half, X_test=X_test)
 
         def fit_and_use(number: int) -> Result:
             fold = prepare(self._splits[number]) if folds is None else folds[number]
@@ -141,17 +155,18 @@ class CrossFitting:
             return use(training.fit_last(clone(final), fold.X_train.copy(), fold.train), fold.X_test.copy())
 
         identity = _identity(transformers) if keep else None
-        folds = self._shared((identity, type(final), in_halves), lambda: run(prepare, self._splits))
+        key, size = (identity, type(final), in_halves, tabulated), self._table_size if tabulated else self._size
+        folds = self._shared(key, size, lambda: run(prepare, self._splits))
         return run(fit_and_use, range(len(self._splits)))
 
-    def _shared(self, key: tuple[object, ...], make: Callable[[], list[Fold]]) -> list[Fold] | None:
-        if key[0] is None or self._size > _CACHED_VALUES:
+    def _shared(self, key: tuple[object, ...], size: int, make: Callable[[], list[Fold]]) -> list[Fold] | None:
+        if key[0] is None or size > _CACHED_VALUES:
             return None
-        if (folds := self._kept.get(key)) is None:
-            if (len(self._kept) + 1) * self._size > _CACHED_VALUES:
+        if (found := self._kept.get(key)) is None:
+            if size + sum(kept_size for _, kept_size in list(self._kept.values())) > _CACHED_VALUES:
                 self._kept.clear()
-            folds = self._kept[key] = make()
-        return folds
+            found = self._kept[key] = make(), size
+        return found[0]
 
 
 def _one_by_one(function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:

@@ -19,6 +19,7 @@ from svdd_opt.models.detectors import FollowsPyOD, is_detector
 from svdd_opt.search.fingerprint import Json, array_hash, describe
 from svdd_opt.search.outcomes import call_objective
 from svdd_opt.search.space import Choice, Params, SearchSpace
+from svdd_opt.tuning.conventions import with_version_1_solver
 from svdd_opt.tuning.feature_weights import is_weight, weight_names
 from svdd_opt.tuning.fitting import CrossFitting, Rows, Training, is_plain, steps_of
 from svdd_opt.tuning.metrics import MetricLike, find_metric
@@ -185,7 +186,7 @@ class ModelObjective:
             **{name: conventions["ignore_below"] for name in unset if name.endswith("__ignore_below")}
         )
         older.scorings = [replace(item, ranked_by_distance=conventions["ranked_by_distance"]) for item in self.scorings]
-        older._template = Configurable(older.estimator, self._weight_names)
+        older._template = Configurable(with_version_1_solver(older.estimator), self._weight_names)
         return older
 
     def check_names(self, names: Iterable[str]) -> None:

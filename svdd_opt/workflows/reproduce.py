@@ -7,6 +7,7 @@ from svdd_opt.comparison import reproduce_comparison
 from svdd_opt.comparison.manifest import MANIFEST
 from svdd_opt.comparison.own import Optimizers
 from svdd_opt.files import StrPath
+from svdd_opt.progress import showing
 from svdd_opt.search import MemoryStore, SearchSpace, Study
 from svdd_opt.search.fingerprint import names_only
 from svdd_opt.search.journal import read_study
@@ -34,7 +35,8 @@ def reproduce(
     """
     folder = Path(folder)
     if (folder / tuning_record.MANIFEST).exists():
-        return reproduce_tuning(folder, tolerance, None if data is None else str(data))
+        with showing(progress):
+            return reproduce_tuning(folder, tolerance, None if data is None else str(data))
     for root in [folder.resolve(), *folder.resolve().parents[:_STUDY_DEPTH]]:
         if (root / MANIFEST).exists():
             return reproduce_comparison(

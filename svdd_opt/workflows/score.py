@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import bdtrc
-from tqdm import tqdm
 
 from svdd_opt.data.labels import Labels
 from svdd_opt.data.output import EVENT_COLUMNS, SCORE_COLUMNS, Output, check_output, open_output
@@ -21,6 +20,7 @@ from svdd_opt.detection.limit import LimitedDetector
 from svdd_opt.detection.loading import load_model
 from svdd_opt.detection.monitoring import Monitor, Scored
 from svdd_opt.files import StrPath
+from svdd_opt.progress import showing, stage
 from svdd_opt.workflows.tables import record_of_batch, schema_of
 
 _MOST_LABELS = 1000  # distinct ones; a column with more holds no labels, and must not fill the memory
@@ -62,7 +62,9 @@ class Scoring:
     def alarms(self) -> str:
         monitor, promise = self.monitor, self.monitor.detector.promise_
         expected = f"The limit is set for {wording.percent(promise.rate)} of normal rows."
-        if monitor.window > 1:
+        if monitor.window > 1 and promise.ordered:  # neighbouring rows then alarm together
+            expected += f" Requiring {monitor.needed} of {monitor.window} makes that somewhat fewer."
+        elif monitor.window > 1:
             together = wording.percent(bdtrc(monitor.needed - 1, monitor.window, promise.rate))
             expected += f" {monitor.needed} of {monitor.window} makes that {together} if the rows are independent."
         share = monitor.alarms / max(monitor.rows, 1)
@@ -131,7 +133,8 @@ def score(
             monitor.warm_up()
         output = stack.enter_context(open_output(out, SCORE_COLUMNS, data, carried=rows.carried, live=rows.live))
         event_output = events and stack.enter_context(open_output(events, EVENT_COLUMNS, data, live=rows.live))
-        bar = stack.enter_context(tqdm(unit=" rows", leave=False, delay=2, disable=rows.live or not progress))
+        stack.enter_context(showing(progress and not rows.live))
+        advance = stack.enter_context(stage("Scoring", unit="rows"))
 
         def take(batch: Batch | None, scored: Scored) -> None:
             result.events.update(event.kind for event in scored.events)
@@ -153,7 +156,7 @@ def score(
                 if batch.labels is not None and len(result.tally) <= 2 * _MOST_LABELS:
                     result.tally.update(zip(batch.labels.tolist(), scored.alarms.tolist(), strict=True))
                 take(batch, scored)
-                bar.update(len(batch))
+                advance(len(batch))
         except KeyboardInterrupt:
             result.interrupted = True
         take(None, Scored.joined([], monitor.finish()))

@@ -13,6 +13,7 @@ from svdd_opt.detection.records import Record
 from svdd_opt.detection.tuned import TunedSVDD
 from svdd_opt.detection.watchers import column_names
 from svdd_opt.files import StrPath
+from svdd_opt.progress import stage
 from svdd_opt.search.fingerprint import array_hash
 
 
@@ -56,7 +57,8 @@ class LaterFile:
     def read(
         cls, path: StrPath, schema: Schema, options: ReadOptions, normal_label: object = None, label: str | None = None
     ) -> "LaterFile":
-        table = read_later(path, schema, options, label)
+        with stage("Reading"):
+            table = read_later(path, schema, options, label)
         if table.labels is None:
             return cls(record_of(table), None, table.notes)
         labels = schema.read_labels(table.labels, normal_label)

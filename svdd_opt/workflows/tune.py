@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from tqdm import tqdm
 
 from svdd_opt.checks import listed
 from svdd_opt.data.columns import Roles, read_table
@@ -21,11 +20,12 @@ from svdd_opt.data.writing import write_csv
 from svdd_opt.detection.loading import MODEL_FILE, load_model
 from svdd_opt.detection.tuned import TunedSVDD
 from svdd_opt.files import StrPath, check_folder, own_folder
-from svdd_opt.search import Mismatch, Study, Trial, connect
+from svdd_opt.progress import showing, stage
+from svdd_opt.search import Mismatch, Study, connect
 from svdd_opt.search.fingerprint import first_difference
 from svdd_opt.search.journal import FILE_NAME
-from svdd_opt.search.selection import ROUNDING, cost
-from svdd_opt.search.study import TRIALS_BAR, check_optimizer, is_spent
+from svdd_opt.search.selection import cost
+from svdd_opt.search.study import check_optimizer, is_spent
 from svdd_opt.workflows import findings
 from svdd_opt.workflows.evidence import Evidence
 from svdd_opt.workflows.summary import FOREIGN_FILE, Tuning
@@ -53,7 +53,8 @@ class _Inputs:
     """The files of a request, read and checked before any trial is run or any file written."""
 
     def __init__(self, request: Request) -> None:
-        self.table = table = _training_table(request)
+        with stage("Reading"):
+            self.table = table = _training_table(request)
         self.request, self.record = replace(request, data=list(table.files)), record_of(table)
         self.normal_label = request.settings.get("normal_label")
         labels = None if table.labels is None else read_labels(table.labels, self.normal_label)
@@ -81,7 +82,6 @@ class _Inputs:
         self,
         folder: Path,
         before_search: Callable[[Study], None],
-        callback: Callable[[Trial], None] | None = None,
         client: "Client | None" = None,
     ) -> TunedSVDD:
         request, table = self.request, self.table
@@ -90,15 +90,14 @@ class _Inputs:
         }
         forced = [name for name in table.categories if plain(name) in map(plain, request.roles.features)]
         detector = TunedSVDD(**request.settings, bounds=bounds, path=folder, categories=forced)
-        detector.fit(
-            self.record, table.labels, table.weights, callback=callback, client=client, before_search=before_search
-        )
+        detector.fit(self.record, table.labels, table.weights, client=client, before_search=before_search)
         detector.schema_ = replace(self.schema, categories=tuple(detector.category_names)).to_dict()
         if detector.category_names:  # only now is it known which text columns the other files must have
             self.calibration, self.test = (
                 self._later(path, detector.category_names) for path in (request.calibration, request.test)
             )
-        return detector if self.calibration is None else detector.calibrate(self.calibration.normal)
+        with stage("Calibrating"):
+            return detector if self.calibration is None else detector.calibrate(self.calibration.normal)
 
 
 def tune(
@@ -126,7 +125,8 @@ def tune(
     earlier = TuningRecord.read(folder, finished=False) if (folder / MANIFEST).exists() else None
     if earlier is not None:
         earlier.check_method(folder)
-    inputs = _Inputs(request)
+    with showing(progress):
+        inputs = _Inputs(request)
     if earlier is not None and earlier.hashes["data"] != inputs.hashes["data"]:
         now = (
             "some values or labels differ" if earlier.described == inputs.described else f"these are {inputs.described}"
@@ -137,26 +137,19 @@ def tune(
 
     with ExitStack() as stack:
         client = stack.enter_context(connect(workers, scheduler))
-        bar = stack.enter_context(
-            tqdm(total=unfitted.n_trials, bar_format=TRIALS_BAR, leave=False, disable=not progress, delay=1)
-        )
+        stack.enter_context(showing(progress))
 
         def start(study: Study) -> None:
             stack.enter_context(own_folder(folder / MANIFEST))
             if earlier is None:
                 TuningRecord(inputs.request, inputs.hashes, inputs.described, None).write(folder)
-            bar.update(min(cost(study.recorded), unfitted.n_trials))
-
-        def advance(trial: Trial) -> None:
-            bar.update(min(trial.fidelity, bar.total - bar.n))
-            if bar.n >= bar.total - ROUNDING:
-                bar.set_description("Fitting and setting the limit", refresh=bar.format_dict["elapsed"] > 1)
 
         try:
-            detector = inputs.fit(folder, start, advance, client)
+            detector = inputs.fit(folder, start, client)
         except Mismatch as mismatch:
             raise (earlier and _other_settings(folder, earlier.request, request)) or mismatch from None
-        return _store(folder, detector, inputs)
+        with stage("Measuring what the detector sees"):
+            return _store(folder, detector, inputs)
 
 
 def _storable(settings: dict[str, Any]) -> dict[str, Any]:

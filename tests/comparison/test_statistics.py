@@ -43,7 +43,7 @@ def test_all_ties(names):
 def test_too_few_data_sets_is_said():
     table = pd.DataFrame(np.arange(4) * np.arange(1, 9)[:, None], columns=list("abcd"))
     assert judge(table).pairs["significant"].all()
-    assert "none can be shown on fewer than 8" in judge(table[:7]).sentence
+    assert "need at least 8" in judge(table[:7]).sentence
     assert "nothing to compare" in judge(table[["a"]]).sentence
 
 

@@ -1,0 +1,230 @@
+"""An active-set method on a dense block, for the nearly singular kernels on which SMO needs very many steps.
+
+The free multipliers always take their exact optimum, through a Cholesky factor R'R of their kernel matrix that is
+updated as one row enters or leaves (Lawson and Hanson 1974). So neighbours, which SMO leaves to share one weight, never
+pile up among them.
+"""
+
+import math
+
+import numpy as np
+
+from svdd_opt.simd import DOT_PERIOD, WIDTH, aligned, compiled, dot, fma, inlined, load, store
+
+_RIDGE = 1e-12  # keeps the factor regular; along a flat direction the step then runs to a bound, as it should
+_WORTH_ENTERING = 0.2  # of the worst violation at the last look
+_SAMPLED_ROWS = 16
+_GROUP = 8  # rows whose dot products overlap in the processor
+
+# The rows of `vectors`: the inverse of R's diagonal; R^-T 1; R^-T (free slopes - level); and room to work.
+_INVERSE, _ONES, _SLOPES, _GIVEN, _FOUND = range(5)
+
+
+@compiled
+def crowding(K: np.ndarray, free: np.ndarray) -> float:
+    """The mean, over some free rows, of the kernel's value with the nearest other free row; 1 is that of equal rows."""
+    total, count = 0.0, 0
+    for row in range(len(K)):
+        if free[row] and count < _SAMPLED_ROWS:
+            nearest = 0.0
+            for other in range(len(K)):
+                nearest = max(nearest, K[row, other] * (free[other] & (other != row)))
+            total, count = total + nearest / K[row, row], count + 1
+    return total / count
+
+
+@inlined
+def _solve_transposed(R: np.ndarray, vectors: np.ndarray, size: int) -> None:
+    """found = R^-T given."""
+    stride = R.shape[1]
+    for row in range(size):
+        value = vectors[_FOUND, row] = vectors[_GIVEN, row] * vectors[_INVERSE, row]
+        for start in range(row // WIDTH * WIDTH, size, WIDTH):
+            place = _GIVEN * stride + start
+            store(vectors, place, fma(load(R, row * stride + start), -value, load(vectors, place)))
+
+
+@inlined
+def _solve(R: np.ndarray, vectors: np.ndarray, size: int) -> None:
+    """found = R^-1 given."""
+    stride, found = R.shape[1], vectors[_FOUND]
+    for row in range(stride):
+        found[row] = 0.0
+    for stop in range(size, 0, -_GROUP):
+        first = max(stop - _GROUP, 0)
+        for row in range(first, stop):
+            vectors[_GIVEN, row] -= dot(R, row * stride, found, stop // DOT_PERIOD * DOT_PERIOD, size)
+        for row in range(stop - 1, first - 1, -1):
+            value = vectors[_GIVEN, row]
+            for later in range(stop - 1, row, -1):
+                value -= R[row, later] * found[later]
+            found[row] = value * vectors[_INVERSE, row]
+
+
+@compiled
+def _enter(
+    K: np.ndarray, R: np.ndarray, vectors: np.ndarray, members: np.ndarray, size: int, row: int, excess: float
+) -> None:
+    """Make `row`, whose slope is `excess` above the level, free row number `size`."""
+    for place in range(size):
+        vectors[_GIVEN, place] = K[row, members[place]]
+    _solve_transposed(R, vectors, size)
+    rest, one = K[row, row] * (1 + _RIDGE), 1.0
+    for place in range(size):
+        value = R[place, size] = vectors[_FOUND, place]
+        rest, one = rest - value * value, one - value * vectors[_ONES, place]
+        excess -= value * vectors[_SLOPES, place]
+    pivot = math.sqrt(max(rest, _RIDGE * K[row, row]))
+    R[size, size], members[size] = pivot, row
+    vectors[_INVERSE, size], vectors[_ONES, size], vectors[_SLOPES, size] = 1 / pivot, one / pivot, excess / pivot
+
+
+@inlined
+def _leave(R: np.ndarray, vectors: np.ndarray, members: np.ndarray, size: int, place: int) -> None:
+    """Drop a column of R, and rotate the rows below back into a triangle."""
+    stride = R.shape[1]
+    for row in range(size):
+        for start in range(row * stride + max(place, row - 1), row * stride + size, WIDTH):
+            store(R, start, load(R, start + 1))
+    for row in range(place, size - 1):
+        length = math.sqrt(R[row, row] ** 2 + R[row + 1, row] ** 2)
+        cos, sin = R[row, row] / length, R[row + 1, row] / length
+        for start in range(row * stride + row // WIDTH * WIDTH, row * stride + size, WIDTH):
+            above, below = load(R, start), load(R, start + stride)
+            store(R, start, fma(above, cos, below * sin))
+            store(R, start + stride, fma(below, cos, above * -sin))
+        R[row + 1, row], members[row], vectors[_INVERSE, row] = 0.0, members[row + 1], 1 / length
+        for kind in (_ONES, _SLOPES):
+            above, below = vectors[kind, row], vectors[kind, row + 1]
+            vectors[kind, row], vectors[kind, row + 1] = above * cos + below * sin, below * cos - above * sin
+
+
+@compiled
+def _settle(
+    R: np.ndarray,
+    vectors: np.ndarray,
+    members: np.ndarray,
+    size: int,
+    alpha: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    change: np.ndarray,
+) -> tuple[int, float]:
+    """Move the free multipliers to their optimum; those that meet a bound leave. Returns the size and level's rise."""
+    rise = 0.0
+    while True:
+        along = length = 0.0
+        for place in range(size):
+            along += vectors[_ONES, place] * vectors[_SLOPES, place]
+            length += vectors[_ONES, place] ** 2
+        rise += along / length
+        for place in range(size):
+            vectors[_SLOPES, place] -= along / length * vectors[_ONES, place]
+            vectors[_GIVEN, place] = -vectors[_SLOPES, place]
+        _solve(R, vectors, size)
+        direction, drift = vectors[_FOUND], 0.0
+        for place in range(size):
+            drift += direction[place] / size
+        share, blocked = 1.0, -1
+        for place in range(size):
+            direction[place] -= drift  # rounding must not change the multipliers' sum
+            row, step = members[place], direction[place]
+            if not lower[row] <= alpha[row] + share * step <= upper[row]:
+                share, blocked = ((upper[row] if step > 0 else lower[row]) - alpha[row]) / step, place
+        for place in range(size):
+            row, step = members[place], direction[place]
+            moved = min(max(alpha[row] + share * step, lower[row]), upper[row])
+            moved = moved if place != blocked else upper[row] if step > 0 else lower[row]
+            change[row] += moved - alpha[row]
+            alpha[row] = moved
+            vectors[_SLOPES, place] *= 1 - share
+        if blocked < 0:
+            return size, rise
+        _leave(R, vectors, members, size, blocked)
+        size -= 1
+
+
+@inlined
+def _violation(excess: float, alpha: float, lower: float, upper: float) -> float:
+    return -excess if alpha == lower else excess if alpha == upper else 0.0
+
+
+@inlined
+def _rank(values: np.ndarray, least: float, queue: np.ndarray) -> int:
+    """Put the rows with at least that value into `queue`, the largest first, and count them."""
+    count = 0
+    for row in range(len(values)):
+        if values[row] >= least:
+            place, count = count, count + 1
+            while place and values[queue[place - 1]] < values[row]:
+                queue[place], place = queue[place - 1], place - 1
+            queue[place] = row
+    return count
+
+
+@compiled
+def pivot(
+    K: np.ndarray,
+    alpha: np.ndarray,
+    slope: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    tolerance: float,
+    max_steps: int,
+    max_free: int,
+) -> tuple[int, bool]:
+    """As `smo`, for a positive definite K. Returns the steps, and whether it reached the tolerance.
+
+    It gives up, at a point no worse than it got, once more than `max_free` multipliers are free.
+    """
+    count, room = len(K), min(len(K), max_free)
+    stride = (room // DOT_PERIOD + 2) * DOT_PERIOD + 8  # zeros follow each row; the odd cache line spreads a column
+    R, vectors = aligned(room * stride).reshape(room, stride), aligned(5 * stride).reshape(5, stride)
+    members, queue = np.empty(room, np.intp), np.empty(count, np.intp)
+    change, violations = aligned(K.shape[1]), np.empty(count)
+    R.fill(0.0), vectors.fill(0.0), change.fill(0.0)
+    size = steps = 0
+    level = 0.0
+    for row in range(count):
+        if lower[row] < alpha[row] < upper[row]:
+            if size == room:
+                return 0, False
+            level = level if size else slope[row]
+            _enter(K, R, vectors, members, size, row, slope[row] - level)
+            size += 1
+    if not size:  # any row will do to define a level
+        _enter(K, R, vectors, members, 0, 0, 0.0)
+        size, level = 1, slope[0]
+    size, rise = _settle(R, vectors, members, size, alpha, lower, upper, change)
+    level += rise
+
+    while True:
+        # Bring all slopes up to date, and rank the rows on a bound.
+        for row in range(count):
+            violations[row] = dot(K, row * K.shape[1], change, 0, count)
+        worst, lowest, highest = 0.0, np.inf, -np.inf
+        for row in range(count):
+            slope[row], change[row] = slope[row] + violations[row], 0.0
+            violations[row] = _violation(slope[row] - level, alpha[row], lower[row], upper[row])
+            worst = max(worst, violations[row])
+            lowest = min(lowest, slope[row]) if alpha[row] < upper[row] else lowest
+            highest = max(highest, slope[row]) if alpha[row] > lower[row] else highest
+        if highest - lowest <= tolerance:
+            return steps, True
+        if steps >= max_steps or size == room or worst < tolerance / 4:  # the last: rounding has the upper hand
+            return steps, False
+
+        # Each entry changes the others' slopes, so a row is looked at again, which is cheap, before it enters.
+        for place in range(size):
+            violations[members[place]] = 0.0
+        enough, steps_before = max(_WORTH_ENTERING * worst, tolerance / 4), steps
+        for row in queue[: _rank(violations, enough, queue)]:
+            if steps == max_steps or size == room:
+                break
+            excess = slope[row] + dot(K, row * K.shape[1], change, 0, count) - level
+            if _violation(excess, alpha[row], lower[row], upper[row]) >= enough:
+                _enter(K, R, vectors, members, size, row, excess)
+                size, rise = _settle(R, vectors, members, size + 1, alpha, lower, upper, change)
+                level, steps = level + rise, steps + 1
+        if steps == steps_before:
+            return steps, False
