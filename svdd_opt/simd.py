@@ -120,6 +120,20 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Ask for the cache lines of `array.flat[start : start + WIDTH]`, which need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_place(context, builder, signature, values)[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_LANE_INDEX] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for byte in range(0, WIDTH * array.dtype.bitwidth // 8, 64):
+            builder.call(function, [builder.gep(address, [_LANE_INDEX(byte)]), *map(_LANE_INDEX, (0, 3, 1))])
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def spread(_: Any, number: Any) -> Any:
     return _LANES(number), _lowering(lambda builder, vector: vector)
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from svdd_opt.checks import check_choice, check_count, check_number
 from svdd_opt.kernels import CODES, LAPLACIAN_L1, LINEAR, SQUARED_DISTANCE
 from svdd_opt.simd import WIDTH, line_offset, padded
-from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, SYMMETRIC, apply_formula, sweep
+from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, SYMMETRIC, apply_formula, sweeper
 from svdd_opt.threads import thread_map
 
 Rows = Any  # a C-ordered float64 array (n, d); for a TiledGram, whatever its function takes
@@ -81,7 +81,8 @@ def _run(
         raise ValueError(f"Rows {A.shape}, rows {B.shape} and coefficients {coefficients.shape} do not fit together.")
     count = len(A)
     out = np.empty((1 if mode >= SUM else len(B), padded(count))) if out is None else out
-    arguments = (mode, term.code, term.gamma, term.coef0, term.degree, A, B, coefficients, table, out)
+    sweep = sweeper(mode, term.code, bool(table.size))
+    arguments = (term.gamma, term.coef0, term.degree, A, B, coefficients, table, out)
     work = count * len(B) * (A.shape[1] + _WORK_PER_PAIR) // (2 if mode == SYMMETRIC else 1)
     if work < 3 * _WORK_PER_TASK:
         sweep(*arguments, 0, count)

@@ -5,13 +5,30 @@ differences, not from |x|^2 + |y|^2 - 2 x.y, so they are exact for equal rows an
 """
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from svdd_opt.kernels import LAPLACIAN_L1, SQUARED_DISTANCE, formula, log_formula
-from svdd_opt.simd import WIDTH, Lanes, absolute, aligned, compiled, exp, fma, inlined, load, maximum, spread, store
+from svdd_opt.simd import (
+    WIDTH,
+    Lanes,
+    absolute,
+    aligned,
+    compiled,
+    exp,
+    fma,
+    inlined,
+    load,
+    maximum,
+    prefetch,
+    spread,
+    store,
+)
 
 MATRIX, SYMMETRIC, SUM, LOG_SUM = range(4)
+_AHEAD = 12  # rows
 _LOWEST = -1e300  # stands for log 0 where -inf would give inf - inf
 
 
@@ -54,72 +71,82 @@ def _mirror(out: np.ndarray, first: int, top: int) -> None:
     """Copy the square of WIDTH rows from `top` and WIDTH columns from `first` across the diagonal, with padding."""
     for lane in range(WIDTH):
         line, column = out[first + lane], np.uintp(first + lane)
+        prefetch(line, top + WIDTH)
         for row in range(top, top + WIDTH):
             line[np.uintp(row)] = out[np.uintp(min(row, out.shape[0] - 1)), column]
 
 
-@compiled
-def sweep(
-    mode: int,
-    code: int,
-    gamma: float,
-    coef0: float,
-    degree: int,
-    A: np.ndarray,
-    B: np.ndarray,
-    coefficients: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    """For rows i in start..stop of A (n, d) and all rows j of B (m, d), write to `out`, which is padded to whole lanes:
+@cache
+def sweeper(mode: int, code: int, tabulated: bool) -> Callable[..., None]:
+    """The loop for one mode and kernel. Compiled for them alone, it has no branches and keeps more in registers.
+
+    For rows i in start..stop of A (n, d) and all rows j of B (m, d), it writes to `out`, padded to whole lanes:
 
     MATRIX     out[j, i] = k(a_i, b_j)
     SYMMETRIC  the same for B = A, with each pair computed once
     SUM        out[0, i] = sum_j c_j k(a_i, b_j)
     LOG_SUM    out[0, i] = log sum_j c_j k(a_i, b_j), without underflow; for c > 0 and a kernel that decays
 
-    Unless `table` is empty, a row is one number, and table[b, a] is the squared distance between rows a and b.
+    If `tabulated`, a row is one number, and table[b, a] is the squared distance between rows a and b.
     """
-    features, count, stride = A.shape[1], B.shape[0], out.shape[1]
-    panel = aligned(max(features, 5) * WIDTH)
-    for first in range(start, stop, WIDTH):
-        for lane in range(WIDTH):
-            row = np.uintp(min(first + lane, stop - 1))
-            for feature in range(features):
-                panel[np.uintp(feature * WIDTH + lane)] = A[row, feature]
-        total, shift = spread(0.0), spread(_LOWEST)
-        for j in range(first if mode == SYMMETRIC else 0, count, 4):
-            p0, p1, p2, p3 = _looked_up(panel, B, j, table) if table.size else _pairs(panel, B, j, code)
-            if mode == LOG_SUM:
-                p0, p1 = log_formula(code, p0, gamma), log_formula(code, p1, gamma)
-                p2, p3 = log_formula(code, p2, gamma), log_formula(code, p3, gamma)
-                peak = maximum(maximum(maximum(p0, p1), maximum(p2, p3)), shift)
-                total, shift = total * exp(shift - peak), peak
-                k0, k1, k2, k3 = exp(p0 - peak), exp(p1 - peak), exp(p2 - peak), exp(p3 - peak)
-            else:
-                k0, k1 = formula(code, p0, gamma, coef0, degree), formula(code, p1, gamma, coef0, degree)
-                k2, k3 = formula(code, p2, gamma, coef0, degree), formula(code, p3, gamma, coef0, degree)
-            if mode <= SYMMETRIC:
-                store(out, j * stride + first, k0)
-                store(out, min(j + 1, count - 1) * stride + first, k1)
-                store(out, min(j + 2, count - 1) * stride + first, k2)
-                store(out, min(j + 3, count - 1) * stride + first, k3)
-                if mode == SYMMETRIC and j >= first + WIDTH and ((j + 4) % WIDTH == 0 or j + 4 >= count):
-                    _mirror(out, first, j // WIDTH * WIDTH)
-            else:
-                total = fma(k0, coefficients[j], total)
-                total = fma(k1, coefficients[j + 1] if j + 1 < count else 0.0, total)
-                total = fma(k2, coefficients[j + 2] if j + 2 < count else 0.0, total)
-                total = fma(k3, coefficients[j + 3] if j + 3 < count else 0.0, total)
-        if mode == SUM:
-            store(out, first, total)
-        elif mode == LOG_SUM:
-            store(panel, 0, total)
-            store(panel, WIDTH, shift)
+
+    def sweep(
+        gamma: float,
+        coef0: float,
+        degree: int,
+        A: np.ndarray,
+        B: np.ndarray,
+        coefficients: np.ndarray,
+        table: np.ndarray,
+        out: np.ndarray,
+        start: int,
+        stop: int,
+    ) -> None:
+        features, count, stride = A.shape[1], B.shape[0], out.shape[1]
+        panel = aligned(max(features, 5) * WIDTH)
+        for first in range(start, stop, WIDTH):
             for lane in range(WIDTH):
-                out[0, first + lane] = math.log(panel[lane]) + panel[WIDTH + lane]
+                row = np.uintp(min(first + lane, stop - 1))
+                for feature in range(features):
+                    panel[np.uintp(feature * WIDTH + lane)] = A[row, feature]
+            total, shift = spread(0.0), spread(_LOWEST)
+            for j in range(first if mode == SYMMETRIC else 0, count, 4):
+                p0, p1, p2, p3 = _looked_up(panel, B, j, table) if tabulated else _pairs(panel, B, j, code)
+                if mode == LOG_SUM:
+                    p0, p1 = log_formula(code, p0, gamma), log_formula(code, p1, gamma)
+                    p2, p3 = log_formula(code, p2, gamma), log_formula(code, p3, gamma)
+                    peak = maximum(maximum(maximum(p0, p1), maximum(p2, p3)), shift)
+                    total, shift = total * exp(shift - peak), peak
+                    k0, k1, k2, k3 = exp(p0 - peak), exp(p1 - peak), exp(p2 - peak), exp(p3 - peak)
+                else:
+                    k0, k1 = formula(code, p0, gamma, coef0, degree), formula(code, p1, gamma, coef0, degree)
+                    k2, k3 = formula(code, p2, gamma, coef0, degree), formula(code, p3, gamma, coef0, degree)
+                if mode <= SYMMETRIC:
+                    for ahead in range(
+                        j + _AHEAD, j + _AHEAD + 4
+                    ):  # the processor does not foresee a walk down a column
+                        prefetch(out, ahead * stride + first)
+                    store(out, j * stride + first, k0)
+                    store(out, min(j + 1, count - 1) * stride + first, k1)
+                    store(out, min(j + 2, count - 1) * stride + first, k2)
+                    store(out, min(j + 3, count - 1) * stride + first, k3)
+                    if mode == SYMMETRIC and j >= first + WIDTH and ((j + 4) % WIDTH == 0 or j + 4 >= count):
+                        _mirror(out, first, j // WIDTH * WIDTH)
+                else:
+                    total = fma(k0, coefficients[j], total)
+                    total = fma(k1, coefficients[j + 1] if j + 1 < count else 0.0, total)
+                    total = fma(k2, coefficients[j + 2] if j + 2 < count else 0.0, total)
+                    total = fma(k3, coefficients[j + 3] if j + 3 < count else 0.0, total)
+            if mode == SUM:
+                store(out, first, total)
+            elif mode == LOG_SUM:
+                store(panel, 0, total)
+                store(panel, WIDTH, shift)
+                for lane in range(WIDTH):
+                    out[0, first + lane] = math.log(panel[lane]) + panel[WIDTH + lane]
+
+    sweep.__qualname__ = f"sweep_{mode}_{code}_{tabulated}"
+    return compiled(sweep)
 
 
 @compiled
