@@ -115,8 +115,11 @@ class Descent:
         largest = max(4, math.isqrt(int(self.cache_bytes) // (4 if self.compact else 8)))
         violators = survey.want_to_rise + survey.want_to_fall
         # Neighbours violate together and one of them often serves all, so the set grows by steps.
+        # With very many free rows the kernel is so narrow that most violators are needed, and each round is dear.
+        apart = self.shortcuts and self.compact and free > _FLOAT32_ROWS * 3 // 4
+        step = min(4 * free, max(400 + free // 2, survey.want_to_rise * 3 // 4 if apart else 0))
         rising, falling = (
-            free + _SPARE_ROWS + min(wanting + free // 10, 4 * free, 400 + free // 2)
+            free + _SPARE_ROWS + min(wanting + free // 10, step)
             for wanting in (survey.want_to_rise, survey.want_to_fall)
         )
         if self.shrinking and count > 2 * _SHRINK * (rising + falling - free):
@@ -132,7 +135,8 @@ class Descent:
             return np.ones(count, dtype=bool), False, True
         if size > largest:
             self.crawled = math.inf  # block by block, each digit costs many passes over the support
-            return worst_rows(point, largest // 2, largest // 2), False, False
+            side = largest // 4 if apart and free > 0.9 * largest else largest // 2  # rows apart gain little together
+            return worst_rows(point, side, side), False, False
         return chosen, False, violators < free // 10 + _SPARE_ROWS
 
     def _pivot(self, K: np.ndarray, point: Point, tolerance: float) -> bool:
