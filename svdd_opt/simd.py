@@ -32,12 +32,17 @@ Lanes = Any  # annotation for values of the type below, which exist only inside 
 inlined = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def brief(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for a few microseconds of work: getting the GIL back would take longer."""
+    return compiled(function, nogil=False)
+
+
+def compiled(function: Callable[..., Any], nogil: bool = True) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
     # numba's cache watches only the function's own file. The name makes it watch the inlined files and WIDTH.
     sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "kernels.py"))
     function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:8]}_{WIDTH}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:  # neither the package's folder nor the user's cache folder is writable
@@ -106,6 +111,21 @@ def load(_: Any, array: Any, start: Any) -> Any:
         return builder.fpext(builder.load(address, align=4, typ=stored), _VECTOR)
 
     return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def gather(_: Any, array: Any, start: Any, places: Any) -> Any:
+    """`array.flat[start + places]` of a C-ordered float64 array, unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        offsets, vector = builder.fptosi(values[2], _BITS), ir.Constant(_VECTOR, ir.Undefined)
+        for lane in map(_LANE_INDEX, range(WIDTH)):
+            value = builder.load(builder.gep(data, [builder.extract_element(offsets, lane)]))
+            vector = builder.insert_element(vector, value, lane)
+        return vector
+
+    return _LANES(array, types.intp, places), emit
 
 
 @intrinsic
@@ -244,7 +264,7 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
     return if_less(b, a, a, b)
 
 
-@compiled
+@brief
 def line_offset(array: np.ndarray) -> int:
     """The bytes from the array's start to that of a cache line."""
     return int(-np.int64(array.ctypes.data) % 64)

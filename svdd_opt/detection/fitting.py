@@ -15,6 +15,7 @@ from svdd_opt.detection.over_time import ViewModels
 from svdd_opt.detection.scorer import Looks, Scorer
 from svdd_opt.detection.training_rows import TrainingRows
 from svdd_opt.detection.wide_fits import WideFits
+from svdd_opt.features.sample import rows_at
 from svdd_opt.progress import stage
 from svdd_opt.search.space import Params
 from svdd_opt.threads import thread_map
@@ -35,7 +36,7 @@ def fit_and_backtest(
         return folds.spaced(positions, max_rows, np.random.default_rng([seed, 2]))
 
     def data(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return rows.course.filled[positions], rows.weights[positions], rows.anomalies
+        return rows_at(rows.course.filled, positions), rows.weights[positions], rows.anomalies
 
     def with_views(scorer: Scorer, positions: np.ndarray) -> Scorer:
         if not rows.dynamic:

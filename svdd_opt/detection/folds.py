@@ -10,13 +10,15 @@ from svdd_opt.tuning.splits import Split, make_splits
 FOLDS = 10  # with fewer, the held-out models would know much less than the final one
 _GAP_SHARE = 0.02  # of the rows, on each side of an ordered fold: neighbours in time resemble each other
 _BLOCKS = 60
+_RANKED_VALUES = 1_000_000
 
 
 def is_ordered(X: np.ndarray) -> bool:
     """Whether some column's ranks resemble those of the row before by more than chance allows."""
     from scipy.stats import rankdata
 
-    middle = X[max(0, len(X) // 2 - 2500) :][:5000]
+    count = int(np.clip(_RANKED_VALUES // X.shape[1], 600, 5000))
+    middle = X[max(0, len(X) // 2 - count // 2) :][:count]
     ranks = np.nan_to_num(rankdata(middle, axis=0, nan_policy="omit") - ((~np.isnan(middle)).sum(axis=0) + 1) / 2)
     spread = (ranks**2).sum(axis=0)
     # In a column that is nearly always the same, two rare values side by side would look like order.

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from svdd_opt.features.gaps import MAX_RELATED_FEATURES
 from svdd_opt.features.preprocessing import Preprocessor
-from svdd_opt.features.sample import MAD_TO_DEVIATION
+from svdd_opt.features.sample import MAD_TO_DEVIATION, rows_at
 from svdd_opt.features.timeline import stretches
 from svdd_opt.kernels import SQUARED_DISTANCE
 from svdd_opt.solvers.gram import Term, pairwise
@@ -40,7 +40,7 @@ _EXCESS, _RADIUS_EXCESS = 3.0, 20.0
 _FEW_FEATURES = 10  # with so few, near neighbours lie in every direction, and so show no relation between sensors
 
 _MOST_STEPS, _JITTER = 30, 0.1  # of a coarse sensor; and by what share of a step its values may stray
-_MOST_PAIRS = 3e7  # for one pass over the rows
+_MOST_PAIRS, _READINGS_PER_PAIR = 3e7, 200  # for one pass over the rows; a wider pair counts as several
 _SCALING_ROWS = 5000
 
 
@@ -64,20 +64,22 @@ def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
         rows = np.flatnonzero(modes == mode)
         if mode == 0 or size >= _OWN_JUDGEMENT_ROWS:
             own_reach = reach[rows] if mode == 0 else _reach(Z[rows], np.arange(size), _SCREENING_SHARE)
-            foreign[rows], weights[rows] = _judge_mode(X[rows], own_reach, ordered)
+            foreign[rows], weights[rows] = _judge_mode(rows_at(X, rows), own_reach, ordered)
         # A small mode would otherwise rank low as a whole, and raise most of the false alarms.
         weights[rows] *= np.clip(sizes[0] / size, 1, _MOST_MODE_WEIGHT)
     weights[returning] = np.maximum(weights[returning], _RETURNING_WEIGHT)
     foreign &= ~returning
-    if (exact[~foreign] == exact[~foreign][0]).all():  # the far rows are all that the record has to teach
+    if (
+        (exact == exact[foreign.argmin()]).all(axis=1)[~foreign].all()
+    ):  # the far rows are all that the record has to teach
         return Verdict(np.zeros(len(X), dtype=bool), np.ones(len(X)), 0)
     return Verdict(foreign, weights.astype(np.float32).astype(np.float64), len(sizes) - 1)
 
 
 def _dithered(X: np.ndarray) -> np.ndarray:
     """Sensors that read in coarse, even steps are spread out within each step, lest an outer step seem a group."""
-    X = X.copy()
-    for column in X.T:
+    dithered = X
+    for place, column in enumerate(X.T):
         values = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])
         gaps = np.diff(values)
         jumps = gaps > _JITTER * gaps.max(initial=0)
@@ -85,8 +87,9 @@ def _dithered(X: np.ndarray) -> np.ndarray:
         if 2 <= len(steps) <= _MOST_STEPS and gaps[~jumps].sum() < steps.min() > np.median(steps) / (1 + _JITTER):
             # Seeded by the column itself, so that neither units nor the order of the columns change a draw.
             generator = np.random.default_rng(np.searchsorted(values, column[:50]))
-            column += steps.min() * generator.uniform(-0.5, 0.5, len(column))
-    return X
+            dithered = X.copy() if dithered is X else dithered
+            dithered[:, place] += steps.min() * generator.uniform(-0.5, 0.5, len(column))
+    return dithered
 
 
 def _scalings(X: np.ndarray) -> list[str]:
@@ -134,7 +137,11 @@ def _thinned(rows: np.ndarray, most: float) -> np.ndarray:
 
 
 def _scaled(X: np.ndarray, rows: np.ndarray, scaling: str, ordered: bool) -> np.ndarray:
-    return Preprocessor(scaling, unit_variance=True, ordered=ordered).fit(X[_thinned(rows, _SCALING_ROWS)]).apply(X)
+    return (
+        Preprocessor(scaling, unit_variance=True, ordered=ordered)
+        .fit(rows_at(X, _thinned(rows, _SCALING_ROWS)))
+        .apply(X)
+    )
 
 
 def _over_distances(A: np.ndarray, B: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -146,13 +153,13 @@ def _over_distances(A: np.ndarray, B: np.ndarray, reduce: Callable[[np.ndarray],
     return np.concatenate(thread_map(tile, range(0, len(A), 256)))
 
 
-def _reference(rows: np.ndarray, judged: int) -> np.ndarray:
-    return _thinned(rows, np.clip(_MOST_PAIRS / judged, 300, 1500))
+def _reference(rows: np.ndarray, judged: int, readings: int) -> np.ndarray:
+    return _thinned(rows, np.clip(_MOST_PAIRS / judged / max(1, readings / _READINGS_PER_PAIR), 300, 1500))
 
 
 def _reach(Z: np.ndarray, rows: np.ndarray, share: float, of: np.ndarray | slice = slice(None)) -> np.ndarray:
     """The logarithm of each row's squared distance to the nearest `share` of `rows`."""
-    reference = Z[_reference(rows, len(Z))]
+    reference = Z[_reference(rows, *Z.shape)]
     rank = min(max(1, int(len(reference) * share)), len(reference) - 1)
     return np.log(_over_distances(Z[of], reference, lambda tile: np.partition(tile, rank, axis=1)[:, rank]) + 1e-12)
 
@@ -214,7 +221,7 @@ def _beyond_the_tail(deviations: np.ndarray, between: tuple[float, float], exces
 def _in_far_company(Z: np.ndarray, far: np.ndarray) -> np.ndarray:
     """Far rows whose nearest neighbours are all far too. In the bulk's tail, most neighbours lie further in."""
     apart = np.zeros(len(Z), dtype=bool)
-    reference = _reference(np.arange(len(Z)), int(far.sum()) + 1)
+    reference = _reference(np.arange(len(Z)), int(far.sum()) + 1, Z.shape[1])
     if far[reference].sum() > _COMPANY:
 
         def all_far(tile: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from svdd_opt.detection.scorer import Course
 from svdd_opt.features.categories import Categories
 from svdd_opt.features.drift import drifting_sensors
 from svdd_opt.features.gaps import GapFiller, too_empty
+from svdd_opt.features.sample import rows_at
 from svdd_opt.features.timeline import Pace, follows_of
 from svdd_opt.inputs import checked_weights
 from svdd_opt.tuning.splits import Split
@@ -74,16 +75,18 @@ class TrainingRows:
         _check_enough(record, examined[candidates])
 
         words = None if record.words is None else record.words.iloc[examined]
-        categories, values = _without_categories(record.values[examined], words, candidates, choices.categories)
+        categories, values = _without_categories(
+            rows_at(record.values, examined), words, candidates, choices.categories
+        )
         follows = follows_of(record.starts, record.seconds, pace, alone=choices.dynamic is not True)
         follows = follows[examined] & (np.diff(examined, prepend=-2) == 1)
         dynamic = choices.dynamic is True or (choices.dynamic == "auto" and follows[candidates].sum() >= _DYNAMIC_ROWS)
-        ordered = dynamic or folds.is_ordered(values[candidates])
+        ordered = dynamic or folds.is_ordered(rows_at(values, candidates))
 
-        filler, weights = GapFiller().fit(values[candidates]), weights[examined]
+        filler, weights = GapFiller().fit(rows_at(values, candidates)), weights[examined]
         normal, foreign, modes = candidates, candidates[:0], 0
         if not choices.trust_all:
-            verdict = judge_rows(filler.fill(values[candidates]), ordered)
+            verdict = judge_rows(filler.fill(rows_at(values, candidates)), ordered)
             normal, foreign, modes = candidates[~verdict.foreign], candidates[verdict.foreign], verdict.modes
             weights[candidates] *= verdict.weights
             filler = GapFiller().fit(values[normal]) if len(foreign) else filler
@@ -106,14 +109,14 @@ class TrainingRows:
             searched=min(len(normal), MAX_SEARCH_ROWS, choices.max_rows),
             fitted=min(len(final), choices.max_rows),
             too_empty=int(empty.sum()),
-            with_gaps=int(np.isnan(values[normal]).any(axis=1).sum()),
+            with_gaps=int(np.isnan(values).any(axis=1)[normal].sum()),
             weightless=int((~empty & ~usable).sum()),
             labels=None if labels is None else labels.summary,
             normal_label=None if labels is None else labels.normal,
             modes=modes,
             ordered=ordered,
             stamped=pace is not None,
-            drifting=np.flatnonzero(drifting_sensors(filled[normal]) & ordered).tolist(),
+            drifting=np.flatnonzero(drifting_sensors(filled[normal])).tolist() if ordered else [],
             constants=[(int(at), float(filled[normal[0], at])) for at in np.flatnonzero(np.ptp(filled, axis=0) == 0)],
             unused_text=[] if words is None else [str(name) for name in words if name not in categories.names],
         )
@@ -139,7 +142,7 @@ def _check_enough(record: Record, rows: np.ndarray) -> None:
             f"Tuning needs at least {MIN_ROWS} normal rows with half of their readings or more, got {len(rows)} "
             f"(n_samples={len(record)})."
         )
-    values = record.values[rows]
+    values = rows_at(record.values, rows)
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     if (dead := np.flatnonzero(np.isnan(lowest))).size:
         names = dead if record.names is None else np.array(record.names)[dead]
@@ -153,7 +156,9 @@ def _without_categories(
 ) -> tuple[Categories, np.ndarray]:
     if lacking := [name for name in forced if words is None or name not in words]:
         raise ValueError(f"categories names what is no text column of X: {listed(lacking)}.")
-    categories = Categories().fit(values[normal], pd.DataFrame() if words is None else words.iloc[normal], forced)
+    categories = Categories().fit(
+        rows_at(values, normal), pd.DataFrame() if words is None else words.iloc[normal], forced
+    )
     return categories, categories.adjust(values, words).values
 
 

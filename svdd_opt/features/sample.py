@@ -15,6 +15,11 @@ SLIGHT_WEIGHT = 0.1  # a row with under this share of the median weight is too u
 _STRIP_VALUES, _STRIP_COLUMNS = 100_000, 32  # at least
 
 
+def rows_at(X: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """X at distinct, rising positions; without a copy where those are all its rows, as they mostly are."""
+    return X if len(positions) == len(X) else X[positions]
+
+
 def counted(weights: np.ndarray, least_share: float = SLIGHT_WEIGHT) -> np.ndarray:
     """Which rows have at least that share of the median weight. Weights of zero do not lower the median."""
     return weights >= least_share * np.median(weights[weights > 0])

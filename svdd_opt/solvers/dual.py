@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svdd_opt.simd import compiled
+from svdd_opt.simd import brief
 
 
 class Survey(NamedTuple):
@@ -23,7 +23,7 @@ class Survey(NamedTuple):
     want_to_fall: int
 
 
-@compiled
+@brief
 def _survey(
     alpha: np.ndarray, slope: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> tuple[float, float, int, int, int]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svdd_opt.simd import compiled
+from svdd_opt.simd import brief, compiled
 
 
 @compiled
@@ -34,7 +34,7 @@ def _number_groups(
     return count
 
 
-@compiled
+@brief
 def _share(members: np.ndarray, alpha: np.ndarray, limits: np.ndarray, left: np.ndarray, shares: np.ndarray) -> None:
     for row, group in enumerate(members):
         size = abs(left[group])

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from svdd_opt.simd import DOT_PERIOD, WIDTH, aligned, compiled, dot, fma, inlined, load, store
+from svdd_opt.simd import DOT_PERIOD, WIDTH, aligned, brief, compiled, dot, fma, inlined, load, store
 
 _RIDGE = 1e-12  # keeps the factor regular; along a flat direction the step then runs to a bound, as it should
 _WORTH_ENTERING = 0.2  # of the worst violation at the last look
@@ -20,7 +20,7 @@ _GROUP = 8  # rows whose dot products overlap in the processor
 _INVERSE, _ONES, _SLOPES, _GIVEN, _FOUND = range(5)
 
 
-@compiled
+@brief
 def crowding(K: np.ndarray, free: np.ndarray) -> float:
     """The mean, over some free rows, of the kernel's value with the nearest other free row; 1 is that of equal rows."""
     total, count = 0.0, 0

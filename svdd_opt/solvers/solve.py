@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svdd_opt.simd import compiled, inlined
+from svdd_opt.simd import brief, inlined
 from svdd_opt.solvers import qp
 from svdd_opt.solvers.dual import Point, fill
 from svdd_opt.solvers.gram import Gram, Rows, take
@@ -58,7 +58,7 @@ def _typical(values: np.ndarray) -> float:
     return math.exp(total / count) if count else 0.0
 
 
-@compiled
+@brief
 def _scales(
     alpha: np.ndarray, sums: np.ndarray, diagonal: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> tuple[float, float]:

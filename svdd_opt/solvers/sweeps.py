@@ -19,6 +19,7 @@ from svdd_opt.simd import (
     compiled,
     exp,
     fma,
+    gather,
     inlined,
     load,
     maximum,
@@ -57,13 +58,11 @@ def _pairs(panel: np.ndarray, B: np.ndarray, j: int, code: int) -> tuple[Lanes, 
 
 
 @inlined
-def _looked_up(panel: np.ndarray, B: np.ndarray, j: int, table: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """`_pairs` for rows that are positions in a table. The panel has room after its positions."""
-    for k in range(4):
-        line = table[np.uintp(B[min(j + k, B.shape[0] - 1), 0])]
-        for lane in range(WIDTH):
-            panel[(k + 1) * WIDTH + lane] = line[np.uintp(panel[lane])]
-    return load(panel, WIDTH), load(panel, 2 * WIDTH), load(panel, 3 * WIDTH), load(panel, 4 * WIDTH)
+def _looked_up(panel: np.ndarray, B: np.ndarray, j: int, table: np.ndarray) -> Lanes:
+    """The squared distances to row j of B, or to its last, for rows that are positions in a table."""
+    last, stride = B.shape[0] - 1, table.shape[1]
+    prefetch(table, int(B[min(j + _AHEAD, last), 0]) * stride + int(panel[0]))
+    return gather(table, int(B[min(j, last), 0]) * stride, load(panel, 0))
 
 
 @inlined
@@ -103,7 +102,7 @@ def sweeper(mode: int, code: int, tabulated: bool) -> Callable[..., None]:
         stop: int,
     ) -> None:
         features, count, stride = A.shape[1], B.shape[0], out.shape[1]
-        panel = aligned(max(features, 5) * WIDTH)
+        panel = aligned(max(features, 2) * WIDTH)
         for first in range(start, stop, WIDTH):
             for lane in range(WIDTH):
                 row = np.uintp(min(first + lane, stop - 1))
@@ -111,7 +110,11 @@ def sweeper(mode: int, code: int, tabulated: bool) -> Callable[..., None]:
                     panel[np.uintp(feature * WIDTH + lane)] = A[row, feature]
             total, shift = spread(0.0), spread(_LOWEST)
             for j in range(first if mode == SYMMETRIC else 0, count, 4):
-                p0, p1, p2, p3 = _looked_up(panel, B, j, table) if tabulated else _pairs(panel, B, j, code)
+                if tabulated:
+                    p0, p1 = _looked_up(panel, B, j, table), _looked_up(panel, B, j + 1, table)
+                    p2, p3 = _looked_up(panel, B, j + 2, table), _looked_up(panel, B, j + 3, table)
+                else:
+                    p0, p1, p2, p3 = _pairs(panel, B, j, code)
                 if mode == LOG_SUM:
                     p0, p1 = log_formula(code, p0, gamma), log_formula(code, p1, gamma)
                     p2, p3 = log_formula(code, p2, gamma), log_formula(code, p3, gamma)

@@ -17,7 +17,7 @@ _LOOSE = 0.05  # while the support is still changing, a round only cuts the gap 
 _FLOAT32_ROWS = 1300  # larger blocks leave the processor's cache, and SMO then waits on memory
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
-_PIVOTING_ROWS = range(16, 500)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
+_PIVOTING_ROWS = range(40, 500)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
 _CROWDED = 0.6  # a free row's kernel value with its nearest free neighbour, on average
 
 

@@ -4,7 +4,7 @@ import math
 import pickle
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -22,7 +22,8 @@ Rows = Any  # an array, a DataFrame, a sparse matrix or a list: whatever the est
 Result = TypeVar("Result")
 
 _CACHED_VALUES = 60_000_000  # preprocessed values, or distances, kept between trials
-_FEATURES_WORTH_A_TABLE = 80  # from here on, looking a distance up is quicker than computing it
+_FEATURES_WORTH_A_TABLE = 64  # from here on, looking a distance up is quicker than computing it
+_TABLE_COST = 500  # trials times features, over which a table saves about as much as it costs to make
 _ROWS_WORTH_THREADS = 600
 
 
@@ -111,15 +112,26 @@ class Training:
         return model
 
 
+@dataclass
+class _Kept:
+    """The folds that one setting of the transformers gives."""
+
+    folds: list[Fold]
+    size: int  # in values
+    uses: int = 0
+
+
 class CrossFitting:
-    """Fits a model on each split. Trials whose transformers are equal share the transformed folds."""
+    """Fits a model on each split. Trials whose transformers are equal share the transformed folds.
+
+    Once enough of them have, wide rows give way to a table of their distances, which changes no bit of a result.
+    """
 
     def __init__(self, training: Training, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
         self._training, self._splits = training, splits
         self._size = len(splits) * math.prod(np.shape(training.X))
         self._table_size = sum(len(train) * (len(train) + len(test)) for train, test in splits)
-        self._wide = np.shape(training.X)[-1] >= _FEATURES_WORTH_A_TABLE and self._table_size <= _CACHED_VALUES / 2
-        self._kept: dict[object, tuple[list[Fold], int]] = {}
+        self._kept: dict[object, _Kept] = {}
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_kept": {}}
@@ -130,7 +142,6 @@ class CrossFitting:
         """`use(fitted last step, its test rows)` for each split. `keep` says that later trials may share the folds."""
         training, (*transformers, final) = self._training, steps_of(model)
         in_halves = _fits_in_halves(final)
-        tabulated = in_halves and keep and self._wide and final.needs_only_distances()
         side_by_side = len(self._splits[0][0]) >= _ROWS_WORTH_THREADS and all(map(is_plain, [*transformers, final]))
         run = thread_map if side_by_side else _one_by_one
 
@@ -138,14 +149,9 @@ class CrossFitting:
             fold = training.transformed(clone(transformers), training.trainable(split[0], final), split[1])
             if not in_halves:
                 return fold
-            model_of_rows = copy(final)
-            half = model_of_rows.prepare(
-                fold.X_train, training.y[fold.train], **training.weights_for(final, fold.train)
-            )
-            X_test = np.asarray(fold.X_test)
-            if tabulated:  # for this trial and those to come
-                half, X_test = half.tabulated(checked_rows(model_of_rows, X_test, reset=False))
-            return replace(fold, X_train=half, X_test=X_test)
+            step = copy(final)
+            half = step.prepare(fold.X_train, training.y[fold.train], **training.weights_for(final, fold.train))
+            return Fold(fold.train, half, checked_rows(step, fold.X_test, reset=False))
 
         def fit_and_use(number: int) -> Result:
             fold = prepare(self._splits[number]) if folds is None else folds[number]
@@ -154,19 +160,31 @@ class CrossFitting:
             # Copies, since an estimator may change its input and the next trial gets the same fold.
             return use(training.fit_last(clone(final), fold.X_train.copy(), fold.train), fold.X_test.copy())
 
-        identity = _identity(transformers) if keep else None
-        key, size = (identity, type(final), in_halves, tabulated), self._table_size if tabulated else self._size
-        folds = self._shared(key, size, lambda: run(prepare, self._splits))
+        folds, identity = None, _identity(transformers) if keep else None
+        if identity is not None and self._size <= _CACHED_VALUES:
+            by_distance = in_halves and final.needs_only_distances()
+            kept = self._shared((identity, type(final), in_halves, by_distance), lambda: run(prepare, self._splits))
+            if by_distance and self._is_worth_a_table(kept):
+                tables = run(lambda fold: Fold(fold.train, *fold.X_train.tabulated(fold.X_test)), kept.folds)
+                kept.folds, kept.size = tables, self._table_size
+            folds = kept.folds
         return run(fit_and_use, range(len(self._splits)))
 
-    def _shared(self, key: tuple[object, ...], size: int, make: Callable[[], list[Fold]]) -> list[Fold] | None:
-        if key[0] is None or size > _CACHED_VALUES:
-            return None
-        if (found := self._kept.get(key)) is None:
-            if size + sum(kept_size for _, kept_size in list(self._kept.values())) > _CACHED_VALUES:
+    def _room(self) -> int:
+        return _CACHED_VALUES - sum(kept.size for kept in list(self._kept.values()))
+
+    def _shared(self, key: tuple[object, ...], make: Callable[[], list[Fold]]) -> _Kept:
+        if (kept := self._kept.get(key)) is None:
+            if self._size > self._room():
                 self._kept.clear()
-            found = self._kept[key] = make(), size
-        return found[0]
+            kept = self._kept[key] = _Kept(make(), self._size)
+        kept.uses += 1
+        return kept
+
+    def _is_worth_a_table(self, kept: _Kept) -> bool:
+        features = kept.folds[0].X_test.shape[1]  # 1 once they are tabulated
+        repaid = features >= _FEATURES_WORTH_A_TABLE and kept.uses * features >= _TABLE_COST
+        return repaid and self._table_size <= kept.size + self._room()
 
 
 def _one_by_one(function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
