@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -67,6 +67,29 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     for helper in helpers:
         helper.result()
     return results
+
+
+class Relay:
+    """One stage of a pipeline: it does its jobs in order, each while the caller prepares the next."""
+
+    def __init__(self) -> None:
+        self._executor, self._pending = ThreadPoolExecutor(1, thread_name_prefix="svdd_opt"), list[Future[None]]()
+
+    def hand_over(self, job: Callable[[], None], worth_a_thread: bool) -> None:
+        self.finish()
+        if worth_a_thread and thread_limit() > 1:
+            self._pending.append(self._executor.submit(job))
+        else:
+            job()
+
+    def finish(self) -> None:
+        """Wait for the last job, and raise its error."""
+        wait(self._pending)  # Ctrl-C here leaves it pending
+        while self._pending:
+            self._pending.pop().result()
+
+    def close(self) -> None:
+        self._executor.shutdown()
 
 
 @contextmanager

@@ -22,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # in a process of its own, collecting garbage among the imports only costs time
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        sys.setswitchinterval(2e-4)  # a thread that is back from compiled code would wait 5 ms for one in Python
     shown: set[str] = set()
 
     def show_once(message: Warning | str, *_: object, **__: object) -> None:

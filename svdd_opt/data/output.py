@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pandas as pd
 
 from svdd_opt.data.cells import plain, texts
 from svdd_opt.data.opening import unpacked
@@ -48,7 +49,9 @@ class Output:
         if cells.dtype.kind not in "biuf":
             return as_text(texts(cells), self._separator)
         form = "%.9g " if cells.dtype.kind == "f" else "%d "
-        return (form * len(cells) % tuple(cells.tolist())).replace("nan", "").split(" ")[:-1]  # one call formats all
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)  # p-values and alarms repeat
+        words = (form * len(distinct) % tuple(distinct.tolist())).replace("nan", "").split(" ")[:-1]  # all in one call
+        return words if len(distinct) == len(cells) else np.array(words, dtype=object)[codes].tolist()
 
 
 def _separator(path: Path) -> str:

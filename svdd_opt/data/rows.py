@@ -54,6 +54,7 @@ class Rows:
     def __init__(self, source: Source, schema: Schema, options: ReadOptions, label: str | None, guess_label: bool):
         self._source, self._schema, self.title, self.live = source, schema, source.title, source.live
         self.count, self.missing, self._problems = 0, MissingCounts(), 0
+        self.reads_times = True  # else the stamps are only carried along, which is quicker
         wide = self._widened(label or schema.label)
         places = find_places(source, schema)
         self._fills = fills_for_absent(source, schema, places)
@@ -138,7 +139,7 @@ class Rows:
             categories=pd.DataFrame(categories.reshape(-1, len(part)).T, columns=self._category_names, dtype=object),
             rows=part.rows,
             runs=self._runs.of(cells(self._machine)),
-            times=self._clock.read(time_cells, self._source.decimal) if time_cells else None,
+            times=self._clock.read(time_cells, self._source.decimal) if time_cells and self.reads_times else None,
             time_cells=time_cells,
             labels=labels,
             carried_cells=[part.columns[place] for place in self._others],

@@ -62,7 +62,7 @@ class Monitor:
         self.needed = check_count("The K of require=(K, N)", require[0], 1, self.window)
         self.rows = self.alarms = self.unjudged = self.without_past = 0
         self._recent, self._typical = np.zeros(self.window, dtype=bool), -float(np.median(detector.calibration_scores_))
-        self.groups_events = events
+        self.groups_events, self.needs_times = events, events or self._watcher.dynamic
         promise, readings = detector.promise_, self._watcher.names[: self._watcher.width]
         cluster = max(promise.rows / promise.independent_rows, _DYNAMIC_CLUSTER if self._watcher.dynamic else 1.0)
         self._anomalies = Anomalies(promise.rate, min(cluster, 2 * _DYNAMIC_CLUSTER), self._watcher.describe)
@@ -110,28 +110,29 @@ class Monitor:
         return Scored(seen.scores, p_values, alarms, self._top_features(seen, record), self._missing(absent), events)
 
     def _top_features(self, seen: Seen, record: Record) -> list[str]:
-        cells, names, width = [""] * len(record), self._watcher.names, self._watcher.width
+        cells, names = np.full(len(record), "", dtype=object), self._watcher.names
+        if not len(seen.beyond):
+            return cells.tolist()
         tops = np.argsort(-seen.shares, axis=1, kind="stable")[:, :_TOP_FEATURES]
-        ranked = zip(
-            seen.beyond.tolist(), tops.tolist(), np.take_along_axis(seen.shares, tops, 1).tolist(), strict=True
-        )
-        for row, places, shares in ranked:
-            named = [
-                (place, share)
-                for place, share in zip(places, shares, strict=True)
-                if share >= _LEAST_SHARE or share == shares[0] > 0
-            ]
-            if seen.scores[row] < np.inf:
-                cells[row] = "; ".join(f"{names[place]} ({share:.0%})" for place, share in named)
-            else:
-                words = record.words
-                cells[row] = "; ".join(
-                    f"{names[place]} (missing)"
-                    if place < width or words is None
-                    else f"{names[place]} (never seen: {words[names[place]].iloc[row]})"
-                    for place, _ in named
-                )
-        return cells
+        shares = np.take_along_axis(seen.shares, tops, 1)
+        named = (shares >= _LEAST_SHARE) | ((shares == shares[:, :1]) & (shares > 0))
+        # A name with its percentage recurs, so each is written once.
+        codes, pairs = pd.factorize(np.where(named, 101 * tops + np.rint(100 * shares), -1).astype(int).ravel())
+        parts = [f"; {names[pair // 101]} ({pair % 101}%)" if pair >= 0 else "" for pair in pairs.tolist()]
+        lines = np.array(parts, dtype=object)[codes].reshape(tops.shape).sum(axis=1)
+        cells[seen.beyond] = [line[2:] for line in lines]
+        for at in np.flatnonzero(seen.scores[seen.beyond] == np.inf):
+            cells[seen.beyond[at]] = "; ".join(
+                self._obstacle(record, seen.beyond[at], top) for top in tops[at, named[at]]
+            )
+        return cells.tolist()
+
+    def _obstacle(self, record: Record, row: int, place: int) -> str:
+        """Why this column keeps the row from being judged."""
+        name = self._watcher.names[place]
+        if place < self._watcher.width or record.words is None:
+            return f"{name} (missing)"
+        return f"{name} (never seen: {record.words[name].iloc[row]})"
 
     def _missing(self, absent: np.ndarray) -> list[str]:
         cells, rows = np.full(len(absent), "", dtype=object), np.flatnonzero(absent.any(axis=1))

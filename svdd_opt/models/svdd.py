@@ -15,6 +15,7 @@ from svdd_opt.solvers.solve import Problem
 from svdd_opt.storage import State
 
 _VANISHING = 1e-9  # a smaller kernel sum keeps fewer than seven digits beside the constant part of a squared distance
+_UNDERFLOWING = 1e-200  # a smaller one may have lost terms, and its logarithm is found by the slower, shifted sum
 
 
 class SVDD(KernelDetector):
@@ -147,7 +148,8 @@ class SVDD(KernelDetector):
     def _sums(self, X: np.ndarray) -> np.ndarray:
         return self._gram().sums(self._centred(X), self._centred(self.support_vectors_), self.dual_coef_)
 
-    def _log_sums(self, X: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def log_sums(self, X: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """log sum_i a_i k(x, x_i) over the chosen support vectors, without underflow, for rows that are checked."""
         return BuiltInGram(self.terms_, self._table).log_sums(X, self.support_vectors_[chosen], self.dual_coef_[chosen])
 
     def _ordered_sums(self, X: np.ndarray) -> np.ndarray:
@@ -155,7 +157,7 @@ class SVDD(KernelDetector):
         sums = self._sums(X)
         far = np.flatnonzero(sums < self.vanishing_) if self.vanishing_ else ()
         if len(far):
-            logs = np.minimum(self._log_sums(X[far], self.dual_coef_ > 0) - math.log(self.vanishing_), 0.0)
+            logs = np.minimum(self.log_sums(X[far], self.dual_coef_ > 0) - math.log(self.vanishing_), 0.0)
             sums[far] += self.vanishing_ * (1 + logs - np.exp(logs))
         return sums
 
@@ -179,7 +181,11 @@ class SVDD(KernelDetector):
         if not self._gram().decays:
             return self._scores(rows)
         if self.dual_coef_.min() > 0:
-            return self._log_sums(rows)
+            sums = self._sums(rows)
+            logs, far = np.log(np.maximum(sums, _UNDERFLOWING)), np.flatnonzero(sums < _UNDERFLOWING)
+            if len(far):
+                logs[far] = self.log_sums(rows[far])
+            return logs
         return np.arcsinh(self._ordered_sums(rows) / _VANISHING) + math.log(_VANISHING / 2)  # the sum may be negative
 
     def squared_distance(self, X: ArrayLike) -> np.ndarray:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from svdd_opt.inputs import checked_rows
 from svdd_opt.models.detectors import last_step
 from svdd_opt.models.kernel_detector import KernelDetector
 from svdd_opt.models.svdd import SVDD
@@ -25,4 +26,5 @@ def version_1_scores(model: SVDD, X: np.ndarray, ranked_by_distance: bool) -> np
         return model.squared_distance(X) + model.offset_
     # Measuring from the boundary changes no order, but its rounding can make two rows tie.
     constant = model.center_norm_ + sum(term.weight for term in model.terms_)
-    return math.log(max((model.offset_ + constant) / 2, 1e-300)) - model.rank_scores(X)
+    logs = model.log_sums(checked_rows(model, X, reset=False))
+    return math.log(max((model.offset_ + constant) / 2, 1e-300)) - logs

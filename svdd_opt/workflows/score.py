@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,10 @@ from svdd_opt.detection.loading import load_model
 from svdd_opt.detection.monitoring import Monitor, Scored
 from svdd_opt.files import StrPath
 from svdd_opt.progress import showing, stage
+from svdd_opt.threads import Relay
 from svdd_opt.workflows.tables import record_of_batch, schema_of
 
+_ROWS_WORTH_A_THREAD = 2000
 _MOST_LABELS = 1000  # distinct ones; a column with more holds no labels, and must not fill the memory
 
 
@@ -117,8 +120,9 @@ def score(
 ) -> Scoring:
     """Write a line per row of `data` ("-" for standard input) to `out` (None for standard output).
 
-    `events` is a file for the events. `observe` gets each batch with its scores, and at the end None with the events
-    that were still open. Ctrl-C ends the rows: all so far is kept, and the result says `interrupted`.
+    `events` is a file for the events. `observe` gets each batch with its scores, in order but maybe on another thread,
+    and at the end None with the events that were still open. Ctrl-C ends the rows: all so far is kept, and the result
+    says `interrupted`.
     """
     detector = detector if isinstance(detector, LimitedDetector) else load_detector(detector)
     check_output(out, SCORE_COLUMNS, data)
@@ -129,6 +133,7 @@ def score(
     result, found, run = Scoring(monitor), [], 0
     with ExitStack() as stack:
         rows = stack.enter_context(open_rows(data, schema, reading, label))
+        rows.reads_times = monitor.needs_times
         if rows.live:
             monitor.warm_up()
         output = stack.enter_context(open_output(out, SCORE_COLUMNS, data, carried=rows.carried, live=rows.live))
@@ -145,20 +150,32 @@ def score(
             if observe is not None:
                 observe(batch, scored)
 
+        def write(batch: Batch, scored: Scored) -> None:
+            columns = scored.scores, scored.p_values, scored.alarms, scored.top_features, scored.missing
+            output.write(columns, batch.carried)
+            if batch.labels is not None and len(result.tally) <= 2 * _MOST_LABELS:
+                result.tally.update(zip(batch.labels.tolist(), scored.alarms.tolist(), strict=True))
+            take(batch, scored)
+            advance(len(batch))
+
+        def judge(batch: Batch, run_before: int) -> None:
+            stamps = None if not monitor.groups_events else batch.rows if batch.times is None else batch.stamps
+            scored = monitor.score(record_of_batch(batch, run_before), stamps)
+            for row, problem in batch.problems.items():
+                scored.top_features[row] = f"unreadable line: {problem}"
+            writer.hand_over(partial(write, batch, scored), len(batch) >= _ROWS_WORTH_A_THREAD)
+
+        # Reading, judging and writing each have a batch in hand.
+        writer, scorer = (stack.enter_context(closing(Relay())) for _ in range(2))
         try:
             for batch in filter(len, rows):
-                stamps = None if not monitor.groups_events else batch.rows if batch.times is None else batch.stamps
-                scored, run = monitor.score(record_of_batch(batch, run), stamps), batch.runs[-1]
-                for row, problem in batch.problems.items():
-                    scored.top_features[row] = f"unreadable line: {problem}"
-                columns = scored.scores, scored.p_values, scored.alarms, scored.top_features, scored.missing
-                output.write(columns, batch.carried)
-                if batch.labels is not None and len(result.tally) <= 2 * _MOST_LABELS:
-                    result.tally.update(zip(batch.labels.tolist(), scored.alarms.tolist(), strict=True))
-                take(batch, scored)
-                advance(len(batch))
+                scorer.hand_over(partial(judge, batch, run), len(batch) >= _ROWS_WORTH_A_THREAD)
+                run = batch.runs[-1]
         except KeyboardInterrupt:
             result.interrupted = True
+        finally:
+            scorer.finish()
+            writer.finish()
         take(None, Scored.joined([], monitor.finish()))
     result.title, result.notes = rows.title, rows.notes
     result.labels = _labels(result, schema, normal_label, asked=label is not None)

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 from svdd_opt import SVDD, Kernel
 from svdd_opt.simd import padded
 from svdd_opt.solvers import working_sets
-from svdd_opt.solvers.dual import Point
+from svdd_opt.solvers.dual import Point, fill
+from svdd_opt.solvers.pivoting import pivot
 from tests.oracles import dense_svdd, kernel_matrix, multipliers, squared_distances, violation
 
 CONVEX = ["linear", "gaussian", "laplacian", "polynomial"]
@@ -97,8 +98,38 @@ def test_a_nearly_singular_problem_is_finished_through_qpsolvers(monkeypatch):
     finishes, finish = [], working_sets.finish
     monkeypatch.setattr(working_sets, "finish", lambda *arguments: finishes.append(finish(*arguments)))
     X = np.random.default_rng(0).uniform(size=(1500, 1))
-    assert SVDD(gamma=100.0, nu=0.3).fit(X).kkt_violation_ < 1e-6
+    assert SVDD(gamma=100.0, nu=0.3, solver="smo").fit(X).kkt_violation_ < 1e-6
     assert finishes
+
+
+@pytest.mark.parametrize(
+    ("count", "features", "gamma", "nu", "negatives"),
+    [(3000, 2, 5.0, 0.002, 0), (1000, 1, 30.0, 0.01, 0), (1500, 1, 60.0, 0.3, 0), (1200, 2, 4.0, 0.02, 30)],
+)
+def test_pivoting_solves_a_nearly_singular_problem_in_far_fewer_steps_than_smo(count, features, gamma, nu, negatives):
+    generator = np.random.default_rng(0)
+    X, weights = generator.normal(size=(count, features)), generator.uniform(0.5, 2, count)
+    y = np.where(np.arange(count) < negatives, -1, 1)
+    model, slow = (
+        SVDD(gamma=gamma, nu=nu, C_negative=1e-3, solver=name).fit(X, y, weights) for name in ("auto", "smo")
+    )
+    alpha, lower, upper = multipliers(model, count), -1e-3 * weights * (y < 0), model.C_ * weights * (y > 0)
+    assert alpha.sum() == pytest.approx(1, abs=1e-12) and (lower <= alpha).all() and (alpha <= upper).all()
+    assert violation(squared_distances(kernel_matrix("gaussian", X, X, gamma), alpha), alpha, lower, upper) < 1e-6
+    assert model.radius_ == pytest.approx(slow.radius_, abs=1e-6) and 4 * model.n_iter_ < slow.n_iter_
+
+
+@settings(max_examples=40)
+@given(count=st.integers(2, 70), gamma=st.floats(0.5, 50), nu=st.floats(0.02, 0.9), seed=st.integers(0, 999))
+def test_pivoting_alone_equals_the_dense_qp(count, gamma, nu, seed):
+    X = np.random.default_rng(seed).normal(size=(count, 1 + seed % 2))
+    K, lower, upper = np.zeros((count, padded(count))), np.zeros(count), np.full(count, 1 / (nu * count))
+    K[:, :count] = square = kernel_matrix("gaussian", X, X, gamma)
+    alpha = fill(np.arange(count), upper)
+    slope = square @ alpha
+    assert pivot(K, alpha, slope, lower, upper, 1e-9, 10_000, 500)[1]
+    np.testing.assert_allclose(slope, square @ alpha, atol=1e-13)
+    np.testing.assert_allclose(slope, square @ dense_svdd(square, lower, upper), atol=2e-5)
 
 
 def test_an_unfinished_solve_says_so():
