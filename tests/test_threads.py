@@ -6,7 +6,7 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_limits
 
-from svdd_opt.threads import thread_limit, thread_map
+from svdd_opt.threads import Relay, thread_limit, thread_map
 
 
 def thread_name(_):
@@ -45,6 +45,17 @@ def test_an_error_reaches_the_caller_and_the_pool_goes_on():
     with pytest.raises(ZeroDivisionError):
         thread_map(lambda number: 1 / number, range(-5, 5))
     assert min(threads_used(), 2) == min(before, 2)
+
+
+def test_a_relay_keeps_the_order_and_passes_an_error_on():
+    done, relay = [], Relay()
+    for number in range(6):
+        relay.hand_over(lambda number=number: (time.sleep(0.002 * (number % 2)), done.append(number)), number % 3 > 0)
+    with pytest.raises(ZeroDivisionError):
+        relay.hand_over(lambda: 1 / 0, True)
+        relay.finish()
+    relay.close()
+    assert done == [*range(6)]
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")

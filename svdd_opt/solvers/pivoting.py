@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from svdd_opt.simd import DOT_PERIOD, WIDTH, aligned, brief, compiled, dot, fma, inlined, load, store
+from svdd_opt.simd import DOT_PERIOD, WIDTH, aligned, brief, compiled, dot, fma, inlined, line_offset, load, store
+from svdd_opt.solvers.dual import Point
 
 _RIDGE = 1e-12  # keeps the factor regular; along a flat direction the step then runs to a bound, as it should
 _WORTH_ENTERING = 0.2  # of the worst violation at the last look
@@ -33,7 +34,7 @@ def crowding(K: np.ndarray, free: np.ndarray) -> float:
     return total / count
 
 
-@inlined
+@compiled
 def _solve_transposed(R: np.ndarray, vectors: np.ndarray, size: int) -> None:
     """found = R^-T given."""
     stride = R.shape[1]
@@ -124,10 +125,10 @@ def _settle(
         _solve(R, vectors, size)
         direction, drift = vectors[_FOUND], 0.0
         for place in range(size):
-            drift += direction[place] / size
+            drift += direction[place]
         share, blocked = 1.0, -1
         for place in range(size):
-            direction[place] -= drift  # rounding must not change the multipliers' sum
+            direction[place] -= drift / size  # rounding must not change the multipliers' sum
             row, step = members[place], direction[place]
             if not lower[row] <= alpha[row] + share * step <= upper[row]:
                 share, blocked = ((upper[row] if step > 0 else lower[row]) - alpha[row]) / step, place
@@ -163,7 +164,7 @@ def _rank(values: np.ndarray, least: float, queue: np.ndarray) -> int:
 
 
 @compiled
-def pivot(
+def _pivot(
     K: np.ndarray,
     alpha: np.ndarray,
     slope: np.ndarray,
@@ -171,30 +172,23 @@ def pivot(
     upper: np.ndarray,
     tolerance: float,
     max_steps: int,
-    max_free: int,
-) -> tuple[int, bool]:
-    """As `smo`, for a positive definite K. Returns the steps, and whether it reached the tolerance.
-
-    It gives up, at a point no worse than it got, once more than `max_free` multipliers are free.
-    """
-    count, room = len(K), min(len(K), max_free)
-    stride = (room // DOT_PERIOD + 2) * DOT_PERIOD + 8  # zeros follow each row; the odd cache line spreads a column
-    R, vectors = aligned(room * stride).reshape(room, stride), aligned(5 * stride).reshape(5, stride)
-    members, queue = np.empty(room, np.intp), np.empty(count, np.intp)
-    change, violations = aligned(K.shape[1]), np.empty(count)
-    R.fill(0.0), vectors.fill(0.0), change.fill(0.0)
-    size = steps = 0
-    level = 0.0
-    for row in range(count):
-        if lower[row] < alpha[row] < upper[row]:
-            if size == room:
-                return 0, False
-            level = level if size else slope[row]
-            _enter(K, R, vectors, members, size, row, slope[row] - level)
-            size += 1
-    if not size:  # any row will do to define a level
-        _enter(K, R, vectors, members, 0, 0, 0.0)
-        size, level = 1, slope[0]
+    R: np.ndarray,
+    vectors: np.ndarray,
+    members: np.ndarray,
+    known: int,
+    size: int,
+) -> tuple[int, int, bool]:
+    """`members[:size]` are the free rows, and the factor has the first `known`. Returns the steps, size and success."""
+    count, room, level, steps = len(K), len(members), slope[members[0]], 0
+    queue, change, violations = np.empty(count, np.intp), aligned(K.shape[1]), np.empty(count)
+    change.fill(0.0)
+    for place in range(known):
+        vectors[_GIVEN, place] = slope[members[place]] - level
+    _solve_transposed(R, vectors, known)
+    for place in range(known):
+        vectors[_SLOPES, place] = vectors[_FOUND, place]
+    for place in range(known, size):
+        _enter(K, R, vectors, members, place, members[place], slope[members[place]] - level)
     size, rise = _settle(R, vectors, members, size, alpha, lower, upper, change)
     level += rise
 
@@ -210,9 +204,9 @@ def pivot(
             lowest = min(lowest, slope[row]) if alpha[row] < upper[row] else lowest
             highest = max(highest, slope[row]) if alpha[row] > lower[row] else highest
         if highest - lowest <= tolerance:
-            return steps, True
-        if steps >= max_steps or size == room or worst < tolerance / 4:  # the last: rounding has the upper hand
-            return steps, False
+            return steps, size, True
+        if steps >= max_steps or size == room < count or worst < tolerance / 4:  # the last: rounding has the upper hand
+            return steps, size, False
 
         # Each entry changes the others' slopes, so a row is looked at again, which is cheap, before it enters.
         for place in range(size):
@@ -227,4 +221,33 @@ def pivot(
                 size, rise = _settle(R, vectors, members, size + 1, alpha, lower, upper, change)
                 level, steps = level + rise, steps + 1
         if steps == steps_before:
-            return steps, False
+            return steps, size, False
+
+
+class ActiveSet:
+    """Solves one block after another. Each must hold the rows that the last one left free, in their order."""
+
+    def __init__(self, max_free: int) -> None:
+        stride = (max_free // DOT_PERIOD + 2) * DOT_PERIOD + 8  # zeros follow each row; the odd line spreads a column
+        room = np.zeros((max_free + 5) * stride + 8)
+        matrix = np.ndarray((max_free + 5, stride), room.dtype, room, line_offset(room))
+        self._R, self._vectors, self._members = matrix[:max_free], matrix[max_free:], np.empty(max_free, np.intp)
+        self._places = np.empty(0, np.intp)  # of the factor's rows among the free ones
+        self._alpha = np.empty(0)  # of those, to know them again
+
+    def solve(self, K: np.ndarray, point: Point, tolerance: float, max_steps: int) -> tuple[int, bool]:
+        """As `smo`, for a positive definite K. Returns the steps, and whether it reached the tolerance.
+
+        It gives up, at a point no worse than it got, once more than `max_free` multipliers are free.
+        """
+        free = point.free().nonzero()[0]
+        if len(free) > len(self._members):
+            return 0, False
+        known = len(free) if np.array_equal(point.alpha[free], self._alpha) else 0
+        size = max(len(free), 1)  # without a free row, any will do to define a level
+        self._members[:size] = free[self._places] if known else free if len(free) else 0
+        state = self._R, self._vectors, self._members, known, size
+        steps, size, done = _pivot(K, point.alpha, point.slope, point.lower, point.upper, tolerance, max_steps, *state)
+        rows = np.sort(self._members[:size])
+        self._places, self._alpha = rows.searchsorted(self._members[:size]), point.alpha[rows]
+        return steps, done

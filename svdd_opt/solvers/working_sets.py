@@ -8,7 +8,7 @@ import numpy as np
 from svdd_opt.solvers import qp
 from svdd_opt.solvers.dual import Point, Survey
 from svdd_opt.solvers.gram import Gram, Rows, take
-from svdd_opt.solvers.pivoting import crowding, pivot
+from svdd_opt.solvers.pivoting import ActiveSet, crowding
 from svdd_opt.solvers.smo import smo
 
 _SPARE_ROWS = 128  # candidates of each kind in even the smallest working set
@@ -17,7 +17,7 @@ _LOOSE = 0.05  # while the support is still changing, a round only cuts the gap 
 _FLOAT32_ROWS = 1300  # larger blocks leave the processor's cache, and SMO then waits on memory
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
-_PIVOTING_ROWS = range(40, 500)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
+_PIVOTING_ROWS = range(40, 640)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
 _CROWDED = 0.6  # a free row's kernel value with its nearest free neighbour, on average
 
 
@@ -64,6 +64,7 @@ class Descent:
         self.cache_bytes = cache_bytes
         self.shrinking = shrinking
         self._count = rows.shape[0]
+        self._active_set: ActiveSet | None = None
         self._room: np.ndarray | None = None
         # Under a narrow kernel most values are small, and so are their float32 errors. Such a block may steer SMO;
         # the slopes are then computed again in float64.
@@ -142,11 +143,9 @@ class Descent:
     def _pivot(self, K: np.ndarray, point: Point, tolerance: float) -> bool:
         """Whether the active-set method solved the block. If not, SMO takes over for good."""
         target, allowed = max(tolerance, 0.8 * self.accepted(0.0)), self.max_steps - self.steps
-        steps, self.pivoting = pivot(
-            K, point.alpha, point.slope, point.lower, point.upper, target, allowed, _PIVOTING_ROWS.stop
-        )
-        free = point.survey().free
-        self.steps, self.crawled = self.steps + steps, self.crawled + (steps + free / 10) * free**2 / 4
+        self._active_set = self._active_set or ActiveSet(min(_PIVOTING_ROWS.stop, self._count))
+        steps, self.pivoting = self._active_set.solve(K, point, target, allowed)
+        self.steps, self.crawled = self.steps + steps, self.crawled + steps * point.survey().free ** 2 / 4
         return self.pivoting
 
     def _solve_block(self, K: np.ndarray, point: Point, tolerance: float) -> None:
@@ -156,7 +155,8 @@ class Descent:
             return
         spent, patience = 0.0, 1.0
         while self.steps < self.max_steps:
-            allowed = min(max(20 * count, 4000), self.max_steps - self.steps)
+            undecided = self.pivoting is None and not spent  # then look soon at how the free rows lie
+            allowed = min(3 * count if undecided else max(20 * count, 4000), self.max_steps - self.steps)
             target = max(tolerance, 0.8 * self.accepted(0.0))
             steps = smo(K, point.alpha, point.slope, point.lower, point.upper, target, allowed)
             self.steps += steps

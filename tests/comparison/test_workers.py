@@ -77,9 +77,9 @@ def test_a_separate_cluster_that_loses_a_worker_gives_the_same_trials(expected, 
 
 
 def test_one_study_spreads_its_batches_and_everything_listens_on_loopback(tmp_path):
-    def objective(params):
+    def objective(params, fidelity=1.0):
         (tmp_path / str(os.getpid())).touch()
-        time.sleep(0.005)
+        time.sleep(0.005 * fidelity)
         return params["x"] ** 2
 
     space = {"x": Float(-1, 1)}

@@ -120,7 +120,12 @@ def test_forced_without_time_stamps_it_joins_only_rows_that_were_neighbours():
     assert not np.array_equal(detector.score_samples(frame)[50:], detector.score_samples(frame[50:]))
 
 
-@pytest.mark.parametrize("optimizer", optimizer_names())
+def test_halving_is_refused_with_the_way_out():
+    with pytest.raises(ValueError, match="--no-dynamic"):
+        TunedSVDD("halving").fit(LATER)
+
+
+@pytest.mark.parametrize("optimizer", [name for name in optimizer_names() if name != "halving"])
 def test_any_optimizer_searches_spans_and_the_study_resumes(optimizer, tmp_path):
     frame = shifted(rig(300, 7, start="2026"), "draw", 5, slice(200, 210))
     labels, settings = np.where(np.arange(300) // 10 == 20, "fault", "ok"), {"optimizer": optimizer, "path": tmp_path}

@@ -145,11 +145,11 @@ def test_faults_hidden_in_training_do_not_mislead_explain():
     ],
 )
 def test_options_give_working_detectors(settings, tmp_path):
-    detector = TunedSVDD(n_trials=8, path=tmp_path, **settings).fit(TRAIN[:400])
+    detector = TunedSVDD(n_trials=10, path=tmp_path, **settings).fit(TRAIN[:400])
     assert not any(trial.error for trial in detector.study_.trials)
     assert (detector.predict(FRESH) == -1).mean() < 0.15
     assert (detector.predict(50 + 6 * (FRESH - 50)) == -1).mean() > 0.85
-    assert len((tmp_path / "trials.jsonl").read_text().splitlines()) == 9
+    assert len((tmp_path / "trials.jsonl").read_text().splitlines()) == len(detector.study_.trials) + 1 > 10
 
 
 def test_large_data_is_fitted_on_some_rows_and_calibrated_on_others():

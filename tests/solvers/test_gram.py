@@ -7,7 +7,8 @@ from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
 from svdd_opt.kernels import CODES, GAUSSIAN
-from svdd_opt.solvers.gram import BuiltInGram, Term, pairwise, product
+from svdd_opt.simd import padded
+from svdd_opt.solvers.gram import BuiltInGram, Term, distance_table, pairwise, product
 from tests.oracles import kernel_matrix
 
 
@@ -48,6 +49,18 @@ def test_a_row_has_the_same_bits_alone_and_on_any_thread_count():
         assert np.array_equal(together, gram.sums(A, B, weights))
     assert together[1234] == gram.sums(A[1234:1235], B, weights)[0]
     np.testing.assert_allclose(product(A, B.T), A @ B.T, atol=1e-12)
+
+
+@given(st.sampled_from(["gaussian", "laplacian"]), st.integers(1, 150), st.integers(1, 40), st.integers(0, 99))
+def test_a_table_of_distances_gives_the_same_bits_as_the_rows(name, count, others, seed):
+    generator, terms = np.random.default_rng(seed), [Term(CODES[name], 0.2)]
+    X, more = generator.normal(size=(count, 5)), generator.normal(size=(others, 5))
+    direct, tabulated = BuiltInGram(terms), BuiltInGram(terms, distance_table(X, more))
+    some = generator.permutation(count)[: count // 2 + 1]
+    places, later, weights = 1.0 * some[:, None], padded(count) + 1.0 * np.arange(others)[:, None], some + 1.0
+    assert np.array_equal(direct.block(X[some]), tabulated.block(places))
+    assert np.array_equal(direct.sums(more, X[some], weights), tabulated.sums(later, places, weights))
+    assert np.array_equal(direct.log_sums(more, X[some], weights), tabulated.log_sums(later, places, weights))
 
 
 def test_rows_of_other_widths_are_refused():

@@ -11,7 +11,7 @@ from svdd_opt import SVDD, Kernel
 from svdd_opt.simd import padded
 from svdd_opt.solvers import working_sets
 from svdd_opt.solvers.dual import Point, fill
-from svdd_opt.solvers.pivoting import pivot
+from svdd_opt.solvers.pivoting import ActiveSet
 from tests.oracles import dense_svdd, kernel_matrix, multipliers, squared_distances, violation
 
 CONVEX = ["linear", "gaussian", "laplacian", "polynomial"]
@@ -127,7 +127,7 @@ def test_pivoting_alone_equals_the_dense_qp(count, gamma, nu, seed):
     K[:, :count] = square = kernel_matrix("gaussian", X, X, gamma)
     alpha = fill(np.arange(count), upper)
     slope = square @ alpha
-    assert pivot(K, alpha, slope, lower, upper, 1e-9, 10_000, 500)[1]
+    assert ActiveSet(count).solve(K, Point(alpha, slope, lower, upper), 1e-9, 10_000)[1]
     np.testing.assert_allclose(slope, square @ alpha, atol=1e-13)
     np.testing.assert_allclose(slope, square @ dense_svdd(square, lower, upper), atol=2e-5)
 
