@@ -26,8 +26,9 @@ _SEARCH_PIECES = 6  # of a long dynamic record: each must be far longer than a s
 
 def pipeline(kernel: Kernels, pca: float | None, ordered: bool = False) -> Pipeline:
     # A large nu spreads the support over the data, so that no single row carries much of the score.
-    # Labelled anomalies steer the scaling only: as negatives they would break the logarithmic score.
-    model = SVDD(kernel[0] if isinstance(kernel, list | tuple) else kernel, gamma=8.0, nu=0.8, C_negative=0.0)
+    # Labelled anomalies steer the scaling and the rows' weights: multipliers of their own would break the log score.
+    name = kernel[0] if isinstance(kernel, list | tuple) else kernel
+    model = SVDD(name, gamma=8.0, nu=0.8, C_negative=0.0, repulsion=3.0)
     return with_preprocessing(model, pca=pca, unit_variance=True, ignore_below=SLIGHT_WEIGHT, ordered=ordered)
 
 

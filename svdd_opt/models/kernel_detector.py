@@ -3,91 +3,22 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from svdd_opt.checks import check_choice, check_count, check_number
 from svdd_opt.kernels import NAMES, PARAMETERS, Hybrid, KernelLike
-from svdd_opt.simd import padded
-from svdd_opt.solvers.duplicates import Groups
-from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram, distance_table, take
+from svdd_opt.models.training import Training
+from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram
 from svdd_opt.solvers.solve import Problem, Solution, solve
 from svdd_opt.storage import State, save_model
 
 _PART = "kernel__"
-
-
-@dataclass(frozen=True)
-class Training:
-    """The rows of a fit: those with weight, equal ones merged. It depends on no parameter, so fits may share it."""
-
-    X: Rows
-    kept: np.ndarray  # positions in X of the rows with weight
-    groups: Groups
-    row_weights: np.ndarray  # per kept row
-    row_negative: np.ndarray
-    rows: Rows  # from here on, per group
-    weights: np.ndarray
-    negative: np.ndarray
-    table: np.ndarray | None = None  # if `tabulated`
-
-    @classmethod
-    def of(cls, X: Rows, negative: np.ndarray, weights: np.ndarray) -> "Training":
-        kept, used = weights.nonzero()[0], X
-        if len(kept) < len(weights):
-            used, negative, weights = X[kept], negative[kept], weights[kept]
-        if negative.all():
-            raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
-        groups = Groups.of(used, negative) if isinstance(used, np.ndarray) else Groups.singles(len(kept))
-        rows = take(used, groups.leaders)
-        return cls(X, kept, groups, weights, negative, rows, groups.total(weights), negative[groups.leaders])
-
-    def tabulated(self, others: np.ndarray) -> tuple["Training", np.ndarray]:
-        """This training and other rows, with each row replaced by its position in a table of squared distances.
-
-        Wide rows make a distance dear. A model of these positions has the same bits as one of the rows, scores the
-        other positions as it would their rows, and computes no distance again.
-        """
-        weightless, first = np.setdiff1d(np.arange(len(self.X)), self.kept), padded(len(self.rows))
-        table = distance_table(self.rows, np.vstack([others, self.X[weightless]]))
-        X, later = np.empty((len(self.X), 1)), first + np.arange(len(others) + len(weightless), dtype=float)[:, None]
-        X[self.kept, 0], X[weightless] = self.groups.members, later[len(others) :]
-        return replace(self, X=X, rows=X[self.kept[self.groups.leaders]], table=table), later[: len(others)]
-
-    def part(self, chosen: np.ndarray) -> "Training":
-        """The training on the rows of X under that mask. Its groups keep their order, in which a table is quick."""
-        inside = chosen[self.kept]
-        present, leaders, members = np.unique(self.groups.members[inside], return_index=True, return_inverse=True)
-        groups, weights, kept = (
-            Groups(members, leaders),
-            self.row_weights[inside],
-            chosen.cumsum()[self.kept[inside]] - 1,
-        )
-        per_group = take(self.rows, present), groups.total(weights), self.negative[present]
-        return Training(self.X[chosen], kept, groups, weights, self.row_negative[inside], *per_group, self.table)
-
-    @cached_property
-    def total_variance(self) -> float:
-        """scikit-learn's `n_features * X.var()`, over the normal rows and with their weights."""
-        shares = np.where(self.negative, 0.0, self.weights)
-        shares /= shares.sum()
-        features = self.rows.shape[1]
-        with np.errstate(all="ignore"):
-            if sparse.issparse(self.rows):
-                mean = (self.rows.T @ shares).sum() / features
-                return float((self.rows.multiply(self.rows).T @ shares).sum() - features * mean**2)
-            centred = self.rows - np.einsum("i,if->", shares, self.rows) / features
-            variance = float((np.einsum("if,if->i", centred, centred) * shares).sum())
-        if not variance < 1e300 or (variance < 1e-300 and np.ptp(centred[~self.negative]) > 0):
-            raise ValueError("The values are too large or too small to square. Rescale them, as Preprocessor does.")
-        return variance
 
 
 class KernelDetector(OutlierMixin, BaseEstimator):

@@ -11,7 +11,8 @@ from sklearn.utils import Tags
 from svdd_opt.checks import check_number
 from svdd_opt.inputs import checked_rows, checked_weights
 from svdd_opt.kernels import LINEAR, KernelLike
-from svdd_opt.models.kernel_detector import KernelDetector, Training
+from svdd_opt.models.kernel_detector import KernelDetector
+from svdd_opt.models.training import Training
 from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, TiledGram, as_rows
 from svdd_opt.solvers.solve import Problem
 from svdd_opt.storage import State

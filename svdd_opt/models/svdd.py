@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from svdd_opt.checks import check_number
 from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
 from svdd_opt.kernels import LINEAR, Hybrid, KernelLike
-from svdd_opt.models.kernel_detector import KernelDetector, Training
+from svdd_opt.models.kernel_detector import KernelDetector
+from svdd_opt.models.training import Training
 from svdd_opt.solvers.gram import BuiltInGram
 from svdd_opt.solvers.solve import Problem
 from svdd_opt.storage import State
@@ -38,6 +39,8 @@ class SVDD(KernelDetector):
         end, which then solves the dense dual.
     cache_size : MiB for the largest kernel block that "auto" may hold.
     max_iter : SMO steps before a `ConvergenceWarning`; -1 means 2 million plus 100 a row.
+    repulsion : lowers each normal row's weight by (1 + odds) ** repulsion, where the odds are the density of the
+        negative examples at its place over that of the normal rows. So the sphere draws back from their side.
 
     Attributes
     ----------
@@ -61,6 +64,7 @@ class SVDD(KernelDetector):
         solver: str = "auto",
         cache_size: float = 400,
         max_iter: int = -1,
+        repulsion: float = 0.0,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -72,6 +76,7 @@ class SVDD(KernelDetector):
         self.solver = solver
         self.cache_size = cache_size
         self.max_iter = max_iter
+        self.repulsion = repulsion
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X (n, n_features). `y == -1` marks a negative example; a weight acts like repeating its row."""
@@ -96,6 +101,10 @@ class SVDD(KernelDetector):
 
     def fit_prepared(self, training: Training) -> Self:
         self.n_features_in_, self._table = training.X.shape[1], training.table
+        if check_number("repulsion", self.repulsion, at_least=0, at_most=10) and training.negative.any():
+            training = training.reweighted(
+                np.where(training.negative, 1, (1 + training.negative_odds) ** -self.repulsion)
+            )
         self.C_, negative_cost = self._costs(float(training.weights[~training.negative].sum()))
         self._settle_kernel(training)
 

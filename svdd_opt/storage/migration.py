@@ -25,6 +25,7 @@ def _estimator(name: str, params: dict[str, Any], state: dict[str, Any]) -> dict
     if name == "RankingSVDD":  # its limit was a logarithm
         name, state["offset"] = "SVDD", -(state["radius"] ** 2)
     if name == "SVDD":
+        params["repulsion"] = 0.0
         state["vanishing"] = 0.0  # far rows keep the scores that they had
     if name == "Preprocessor":
         params |= {"ignore_below": 0.1, "ordered": False, "feature_weights": None, "relevance": 0.0}

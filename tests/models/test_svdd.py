@@ -204,3 +204,16 @@ def test_data_frames_pipelines_and_grid_search(model, name):
     assert isinstance(search.best_estimator_["preprocess"], Preprocessor)
     with pytest.raises(ValueError, match="feature names"):
         clone(model).fit(frame, y).predict(frame[["b", "a"]])
+
+
+def test_repulsion_is_a_weight_from_the_two_densities():
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(210, 2)), np.where(np.arange(210) < 10, -1, 1)
+    X[:10] += [1.5, 0]
+    gamma = 2 / (2 * X[10:].var())
+    odds = np.divide(*(kernel_matrix("gaussian", X, X[y == label], gamma).mean(axis=1) for label in (-1, 1)))
+    settings = {"gamma": 1.0, "nu": 0.5, "C_negative": 0.0}
+    model = SVDD(repulsion=2.0, **settings).fit(X, y)
+    weighted = SVDD(**settings).fit(X[10:], sample_weight=(1 + np.minimum(odds[10:], np.exp(3))) ** -2)
+    np.testing.assert_allclose(model.distance(X), weighted.distance(X), atol=1e-6)
+    assert model.predict([[1.0, 0], [-1.0, 0]]).tolist() == [-1, 1]
