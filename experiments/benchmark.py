@@ -1,12 +1,16 @@
 """Our speed as a ratio to scikit-learn's OneClassSVM at its defaults, in one run, with the answers compared.
 
+A second process times our side again with code for AVX2, which is all that most laptops have.
 Exits non-zero if any answer disagrees. `--only WORD` runs the work whose name holds that word.
 """
 
+import multiprocessing
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.pool import Pool
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -23,6 +27,7 @@ from workloads import HELD_OUT, labelled, normal_rows, timed
 
 from svdd_opt import SVDD
 from svdd_opt.search import Float, SearchSpace, Study
+from svdd_opt.simd import WIDTH
 from svdd_opt.tuning import ModelObjective
 
 DECISION_TOLERANCE = 2e-3  # in scikit-learn's units; its own tolerance is 1e-3
@@ -51,6 +56,14 @@ def fits(width: float, *sets: tuple[str, int, float]) -> Iterator[Case]:
         settings = {"gamma": width / X.shape[1], "nu": nu}
         ours, peer = partial(SVDD(**settings).fit, X), partial(svm.OneClassSVM(**settings).fit, X)
         yield Case(name, len(X), ours, peer, partial(decision_gap, X, nu))
+
+
+def few_features(*settings: tuple[int, int, float, float]) -> Iterator[Case]:
+    """Normal random rows under a very narrow kernel, whose matrix is nearly singular."""
+    for count, features, gamma, nu in settings:
+        X = np.random.default_rng(count).normal(size=(count, features))
+        ours, peer = (partial(model(gamma=gamma, nu=nu).fit, X) for model in (SVDD, svm.OneClassSVM))
+        yield Case(f"{features} normal, gamma {gamma:g}, nu {nu:g}", count, ours, peer, partial(decision_gap, X, nu))
 
 
 def scoring(count: int, train_rows: int, nu: float, *names: str) -> Iterator[Case]:
@@ -134,6 +147,10 @@ WORK = {
     "fit, narrow kernel": fits(
         8, ("shuttle", 20_000, 0.05), ("cover", 20_000, 0.05), ("photo", 20_000, 0.05), ("plant", 20_000, 0.05)
     ),
+    "fit, narrow kernel, 25 to 30 features": fits(8, ("large patches", 20_000, 0.05), ("half plant", 20_000, 0.05)),
+    "fit, 1 to 3 features": few_features(
+        (5000, 2, 5.0, 0.001), (1000, 1, 30.0, 0.01), (5000, 3, 1.0, 0.001), (5000, 2, 20.0, 0.001)
+    ),
     "fit, 200 rows": fits(1, ("pima", 200, 0.1), ("cardio", 200, 0.1), ("letter", 200, 0.1), ("spambase", 200, 0.1)),
     "score one row": scoring(1, 200, 0.1, "pima", "cardio", "letter", "spambase"),
     "score 35,000 rows": scoring(35_000, 10_000, 0.2, "shuttle", "cover", "magic-gamma", "photo", "plant"),
@@ -144,7 +161,28 @@ WORK = {
 }
 
 
-def measure(work: str, case: Case) -> dict[str, Any]:
+def warm_up() -> None:
+    """Compile and import before any clock runs."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warm = normal_rows("cardio", 1600)
+    Study(lambda params: SVDD(**params).fit(warm).rank_scores(warm)[0], {"gamma": Float(0.5, 1)}).run(12)
+    SVDD(gamma=30.0, nu=0.01).fit(warm[:, :2])
+
+
+def seconds_of_next_case(work: str) -> float:
+    return timed(next(WORK[work]).ours, 1.0)[0]
+
+
+def avx2_process() -> Pool:
+    # Given a name alone, numba would still use all that this processor has.
+    os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="")
+    pool = multiprocessing.get_context("spawn").Pool(1)
+    del os.environ["NUMBA_CPU_NAME"], os.environ["NUMBA_CPU_FEATURES"]
+    pool.apply(warm_up)
+    return pool
+
+
+def measure(work: str, case: Case, avx2: Pool | None) -> dict[str, Any]:
     peer_seconds, peer_result = timed(case.peer)
     seconds, result = timed(case.ours, 1.0)
     with threadpool_limits(1):
@@ -158,6 +196,7 @@ def measure(work: str, case: Case) -> dict[str, Any]:
         "our_ms": 1000 * seconds,
         "ratio": peer_seconds / seconds,
         "one_core_ratio": peer_seconds / one_core_seconds,
+        "avx2_ratio": np.nan if avx2 is None else peer_seconds / avx2.apply(seconds_of_next_case, [work]),
         "disagreement": case.disagreement(result, peer_result),
     }
     print(*(f"{value:.4g}" if isinstance(value, float) else value for value in row.values()), sep=" | ", flush=True)
@@ -168,13 +207,15 @@ def main() -> None:
     arguments = parser(__doc__, "benchmark")
     arguments.add_argument("--only", default="", metavar="WORD", help="print only, and keep nothing")
     options = arguments.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warm = normal_rows("cardio", 1600)
-    Study(lambda params: SVDD(**params).fit(warm).radius_, {"gamma": Float(0.5, 1)}).run(12)  # compile and import first
+    warm_up()
+    avx2 = avx2_process() if WIDTH > 8 else None  # else this processor has no more than that itself
 
-    cases = pd.DataFrame([measure(work, case) for work in WORK if options.only in work for case in WORK[work]])
+    cases = pd.DataFrame([measure(work, case, avx2) for work in WORK if options.only in work for case in WORK[work]])
     summary = cases.groupby("work", sort=False).agg(
-        ratio=("ratio", gmean), one_core_ratio=("one_core_ratio", gmean), least_ratio=("ratio", "min")
+        ratio=("ratio", gmean),
+        one_core_ratio=("one_core_ratio", gmean),
+        avx2_ratio=("avx2_ratio", gmean),
+        least_ratio=("ratio", "min"),
     )
     summary["held_out_ratio"] = cases[cases["held_out"]].groupby("work")["ratio"].agg(gmean)
     show(summary.reset_index(), 1)

@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,18 +15,59 @@ import pandas as pd
 from common import keep, parser
 from workloads import labelled, normal_rows, timed
 
-from svdd_opt import SVDD, LinearSVM, TunedSVDD, load_model, reporting
+from svdd_opt import SVDD, LinearSVM, Monitor, TunedSVDD, load_model, reporting
 from svdd_opt.data import make_circle
 from svdd_opt.reporting import style
 from svdd_opt.search import Float, Study
 
-
-def command(*arguments: Any, **environment: str) -> None:
-    line = [sys.executable, "-m", "svdd_opt", *map(str, arguments)]
-    subprocess.run(line, check=True, capture_output=True, env=os.environ | environment)
+Jobs = Iterator[tuple[str, Callable[[], object] | float]]  # a job to time, or seconds that it has measured itself
 
 
-def python_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
+def command_line(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "svdd_opt", *map(str, arguments)]
+
+
+def command(*arguments: object, piped: Path | None = None, **environment: str) -> None:
+    text = None if piped is None else piped.read_bytes()
+    subprocess.run(command_line(*arguments), input=text, check=True, capture_output=True, env=os.environ | environment)
+
+
+def live_delay(model: Path, data: Path) -> float:
+    """The median time from writing a row into `score -` to reading its line."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command_line("score", model, "-"), text=True, bufsize=1, **pipes) as process:
+        delays = []
+        for line in data.read_text().splitlines(keepends=True)[:300]:
+            start = time.perf_counter()
+            process.stdin.write(line)
+            process.stdout.readline()
+            delays.append(time.perf_counter() - start)
+    return float(np.median(delays))
+
+
+def detector_jobs() -> Jobs:
+    """What time, gaps, labels and width cost, at the usual size and at ten times that."""
+    for count in (2000, 20_000):
+        X = labelled("plant")[0][:count]
+        gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+        labels, size = np.where(np.arange(count) % 100, 1, -1), f"{count:,} x 52"
+        plain, dynamic = TunedSVDD(), TunedSVDD(dynamic=True)
+        yield f"TunedSVDD, {size}", partial(plain.fit, X)
+        yield f"TunedSVDD, {size}, dynamic", partial(dynamic.fit, X)
+        yield f"TunedSVDD, {size}, 5% gaps", partial(TunedSVDD().fit, gappy)
+        yield f"TunedSVDD, {size}, 1% labelled anomalies", partial(TunedSVDD().fit, X, labels)
+        yield f"score_samples, {size}", partial(plain.score_samples, X)
+        yield f"score_samples, {size}, dynamic", partial(dynamic.score_samples, X)
+        yield f"score_samples, {size}, 5% gaps", partial(plain.score_samples, gappy)
+        yield f"Monitor with events, {size}, dynamic", partial(Monitor(dynamic).score, X)
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(4000, 30)) @ generator.normal(size=(30, 2000)) + generator.normal(0, 3, (4000, 2000))
+    TunedSVDD(n_trials=2).fit(X[:200, :600])
+    yield "TunedSVDD, 5 trials, 4,000 x 2,000", partial(TunedSVDD(n_trials=5).fit, X)
+    yield "  X @ X.T alone", timed(lambda: X @ X.T, 1.0)[0]
+
+
+def python_jobs(folder: Path) -> Jobs:
     for name in ("cardio", "satellite", "mnist"):
         X = normal_rows(name, 1500)
         yield f"TunedSVDD().fit, 1,500 rows of {name} ({X.shape[1]} features)", partial(TunedSVDD().fit, X)
@@ -58,7 +100,7 @@ def python_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
         )
 
 
-def command_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
+def command_jobs(folder: Path) -> Jobs:
     generator, source = np.random.default_rng(0), labelled("cover")[0]
     rows = source[generator.integers(len(source), size=10**6)] + generator.normal(size=(10**6, 10))
     frame = pd.DataFrame(rows.round(3), columns=list("abcdefghij"))
@@ -89,7 +131,13 @@ def command_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
     scoring = partial(command, "score", folder / "dynamic", big, "--out", folder / "scores.csv")
     yield "score, 1,000,000 rows, the small dynamic model", scoring
     yield "  with events", partial(scoring, "--events", folder / "events.csv")
+    yield (
+        "  through a pipe",
+        partial(command, "score", folder / "dynamic", "-", "--out", folder / "scores.csv", piped=big),
+    )
     yield "  pandas.read_csv alone", partial(pd.read_csv, big)
+    yield "score -, one row of the dynamic model", live_delay(folder / "dynamic", small)
+    yield "calibrate, 1,500 rows", partial(command, "calibrate", folder / "dynamic", small)
     quickstart = Path(__file__).with_name("quickstart.toml")
     yield "compare, the quickstart", partial(command, "compare", quickstart, "--out", folder / "quickstart")
     yield "report of it", partial(command, "report", folder / "quickstart")
@@ -98,12 +146,13 @@ def command_jobs(folder: Path) -> Iterator[tuple[str, Any]]:
 
 def main() -> None:
     out, rows = parser(__doc__, "timings").parse_args().out, []
-    TunedSVDD(n_trials=12).fit(normal_rows("cardio", 1500))  # compile and import first
+    for dynamic in (False, True):  # compile and import first
+        Monitor(TunedSVDD(n_trials=12, dynamic=dynamic).fit(X := normal_rows("cardio", 1500))).score(X)
     with TemporaryDirectory() as folder:
-        for jobs in (python_jobs, command_jobs):
-            for name, job in jobs(Path(folder)):
-                rows.append({"job": name, "seconds": round(timed(job, 1e-9)[0], 2)})
-                print(f"{rows[-1]['seconds']:8.2f}  {name}", flush=True)
+        for jobs in (python_jobs(Path(folder)), detector_jobs(), command_jobs(Path(folder))):
+            for name, job in jobs:
+                rows.append({"job": name, "seconds": round(timed(job, 1e-9)[0] if callable(job) else job, 4)})
+                print(f"{rows[-1]['seconds']:8.3f}  {name}", flush=True)
     keep(pd.DataFrame(rows), out / "seconds.csv")
 
 

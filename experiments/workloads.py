@@ -12,16 +12,17 @@ from sklearn.preprocessing import scale
 from svdd_opt.data import load_dataset, load_tennessee_eastman
 
 # The solver's constants were set without timing these.
-HELD_OUT = {"photo", "plant", "spambase", "mammography", "letter", "breastw"}
+HELD_OUT = {"photo", "large patches", "plant", "spambase", "mammography", "letter", "breastw"}
 
 
 @cache
 def labelled(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """An ADBench set; "photo", 2 x 2 patches of scikit-learn's sample photograph; or "plant", Tennessee Eastman."""
-    if name == "photo":
-        X = np.lib.stride_tricks.sliding_window_view(load_sample_image("china.jpg"), (2, 2, 3)).reshape(-1, 12)
-    elif name == "plant":
-        X = np.vstack([load_tennessee_eastman(fault) for fault in range(22)])
+    """An ADBench set, patches of scikit-learn's sample photograph, or the first columns of Tennessee Eastman."""
+    if side := {"photo": 2, "large patches": 3}.get(name):
+        windows = np.lib.stride_tricks.sliding_window_view(load_sample_image("china.jpg"), (side, side, 3))
+        X = windows.reshape(-1, 3 * side**2)
+    elif width := {"plant": 52, "half plant": 28}.get(name):
+        X = np.vstack([load_tennessee_eastman(fault) for fault in range(22)])[:, :width]
     else:
         return load_dataset(name)
     return X.astype(float), np.ones(len(X))
