@@ -13,7 +13,7 @@ from svdd_opt import comparison, data, reporting, search, tuning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-USE_THE_PUMP_FILES = {"monitoring.md", "stored-files.md"}  # which the first example of tuning.md writes
+USE_THE_PUMP_FILES = {"README.md", "monitoring.md", "stored-files.md"}  # which the first example of tuning.md writes
 
 
 def examples(page):
@@ -26,8 +26,6 @@ def test_examples_run(page, plant, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     save = Figure.savefig  # figures are built but saved blank: rendering is slow, and the reports' tests cover it
     monkeypatch.setattr(Figure, "savefig", lambda _, *args, **options: save(Figure((1, 1)), *args, **options))
-    plant(200).drop(columns="state").to_excel("readings.xlsx", index=False)
-    plant(200, 20, seed=1).assign(batch="A").to_csv("history.csv", index=False)
     plant(150, seed=2).to_csv("normal_run.csv", index=False)
     plant(60, 10, seed=3).to_csv("today.csv", index=False)
     if page.name in USE_THE_PUMP_FILES:

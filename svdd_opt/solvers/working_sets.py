@@ -18,6 +18,7 @@ _FLOAT32_ROWS = 1300  # larger blocks leave the processor's cache, and SMO then 
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
 _PIVOTING_ROWS = range(40, 640)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
+_PIVOTING_BYTES = 2**25  # for its largest block and its factor
 _CROWDED = 0.6  # a free row's kernel value with its nearest free neighbour, on average
 
 
@@ -56,7 +57,8 @@ class Descent:
     ) -> None:
         self.gram = gram
         self.shortcuts = gram.decays and not smo_alone
-        self.pivoting: bool | None = None if self.shortcuts else False  # None until the free rows crowd
+        # None until the free rows crowd
+        self.pivoting: bool | None = None if self.shortcuts and cache_bytes >= _PIVOTING_BYTES else False
         self.steps = 0
         self.sufficient = 0.0  # the gap to settle for where a smaller one proves costly
         self.crawled = 0.0  # rough nanoseconds; counting, not timing, keeps the result the same from run to run
