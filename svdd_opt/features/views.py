@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svdd_opt.simd import compiled
+from svdd_opt.simd import WIDTH, aligned, compiled, load, spread, store
+from svdd_opt.threads import thread_map
 
 VIEWS = ("step", "mean", "spread", "motion")
 _CAP = 4.0  # usual sizes: one spike must not fill a whole span
 _GROSS = 15.0  # such a row alarms by itself, and is left out of the spans, so that the alarm ends with its cause
+_VALUES_WORTH_THREADS = 20_000
 _QUIET = 0.05  # added to a mean square, so that a sensor with coarse steps may rest for a span
 
 
@@ -43,26 +45,32 @@ def _window_sums(
     """The mean, and the mean square less the `usual` one, over the span up to each of `rows` or from its last break.
 
     Both are scaled to the spread that they would have without gaps. Each sum starts afresh, so a row has the same bits
-    wherever a file is cut.
+    wherever a file is cut. The `rows` must rise.
     """
     size = values.shape[1]
-    counts = np.empty(size)
+    width = -(-3 * size // WIDTH) * WIDTH
+    # The last `span` rows' values, squares and counts, in a ring that holds each row twice, so that a span is unbroken.
+    terms, totals, ready = aligned(2 * span * width), aligned(width), 0
+    terms.fill(0.0)
     for place, row in enumerate(rows):
-        total, square = sums[place], squares[place]
-        for sensor in range(size):
-            total[sensor] = square[sensor] = counts[sensor] = 0.0
-        for earlier in range(row + max(span - 1 - depths[row], 0), row + span):
-            line = values[earlier]
+        for new in range(max(ready, row), row + span):
+            line = terms[new % span * width :]
             for sensor in range(size):
-                known = line[sensor] == line[sensor]
-                value = min(max(line[sensor], -_CAP), _CAP) if known else 0.0
-                total[sensor] += value
-                square[sensor] += value * value - known * usual[sensor]
-                counts[sensor] += known
+                known = values[new, sensor] == values[new, sensor]
+                value = min(max(values[new, sensor], -_CAP), _CAP) if known else 0.0
+                line[sensor], line[size + sensor] = value, value * value - known * usual[sensor]
+                line[2 * size + sensor] = known
+            for start in range(0, width, WIDTH):
+                store(line, span * width + start, load(line, start))
+        ready = row + span
+        for start in range(0, width, WIDTH):
+            total = spread(0.0)
+            for earlier in range(row % span + max(span - 1 - depths[row], 0), row % span + span):
+                total = total + load(terms, earlier * width + start)
+            store(totals, start, total)
         for sensor in range(size):
-            divisor = np.sqrt(max(counts[sensor], 1.0) * span)
-            total[sensor] /= divisor
-            square[sensor] /= divisor
+            divisor = np.sqrt(max(totals[2 * size + sensor], 1.0) * span)
+            sums[place, sensor], squares[place, sensor] = totals[sensor] / divisor, totals[size + sensor] / divisor
 
 
 def _without_gross_rows(values: np.ndarray) -> np.ndarray:
@@ -85,10 +93,13 @@ def make_views(
     all_surprises = np.vstack([recent.surprises, _without_gross_rows(surprises)])
     all_moves = np.vstack([recent.moves, _without_gross_rows(moves)])
     recent.surprises, recent.moves = all_surprises[1 - span :].copy(), all_moves[1 - span :].copy()
-    mean, spread, unused, motion = np.empty((4, len(rows), size))
-    _window_sums(all_surprises, usual[0], span, rows, depths, mean, spread)
-    _window_sums(all_moves, usual[1], span, rows, depths, unused, motion)
+    mean, noise, unused, motion = np.empty((4, len(rows), size))
+    jobs = [
+        (all_surprises, usual[0], span, rows, depths, mean, noise),
+        (all_moves, usual[1], span, rows, depths, unused, motion),
+    ]
+    list((thread_map if mean.size > _VALUES_WORTH_THREADS else map)(lambda job: _window_sums(*job), jobs))
     step = surprises[rows]
     if (unknown := np.isnan(step)).any():  # the known ones stand for all
         step = np.where(unknown, 0.0, step) * np.sqrt(size / np.maximum(size - unknown.sum(axis=1, keepdims=True), 1))
-    return [step, mean, np.log(spread + (usual[0] + _QUIET)), np.log(motion + (usual[1] + _QUIET))]
+    return [step, mean, np.log(noise + (usual[0] + _QUIET)), np.log(motion + (usual[1] + _QUIET))]
