@@ -117,9 +117,8 @@ def draw_shares(shares: pd.Series, label: str, ax: Axes | None = None) -> Any:
         ax.barh(len(shown), rest.mean(), color=style.GREY)
         names.append(f"{len(rest)} more, each" if len(rest) > 1 else style.text(rest.index[0], 24))
     ax.axvline(1 / len(shares), **style.LIMIT)
-    ax.text(
-        1 / len(shares), 1, "equal shares", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size="small"
-    )
+    ax.text(1 / len(shares), len(names) - 1, " equal shares", va="center", size="small")  # the last bar is shorter
+    ax.set_xlim(0, max(1.05 * shares.max(), 1.7 / len(shares)))
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
