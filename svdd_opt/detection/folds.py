@@ -17,7 +17,7 @@ def is_ordered(X: np.ndarray) -> bool:
     """Whether some column's ranks resemble those of the row before by more than chance allows."""
     from scipy.stats import rankdata
 
-    count = int(np.clip(_RANKED_VALUES // X.shape[1], 600, 5000))
+    count = int(np.clip(_RANKED_VALUES // max(X.shape[1], 1), 600, 5000))
     middle = X[max(0, len(X) // 2 - count // 2) :][:count]
     ranks = np.nan_to_num(rankdata(middle, axis=0, nan_policy="omit") - ((~np.isnan(middle)).sum(axis=0) + 1) / 2)
     spread = (ranks**2).sum(axis=0)

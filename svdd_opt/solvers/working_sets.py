@@ -157,7 +157,8 @@ class Descent:
             return
         spent, patience = 0.0, 1.0
         while self.steps < self.max_steps:
-            undecided = self.pivoting is None and not spent  # then look soon at how the free rows lie
+            # Look soon at how the free rows lie, unless the block is so large that this would count as crawling.
+            undecided = self.pivoting is None and not spent and count <= _FLOAT32_ROWS
             allowed = min(3 * count if undecided else max(20 * count, 4000), self.max_steps - self.steps)
             target = max(tolerance, 0.8 * self.accepted(0.0))
             steps = smo(K, point.alpha, point.slope, point.lower, point.upper, target, allowed)
