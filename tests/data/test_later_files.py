@@ -104,10 +104,14 @@ def test_one_row_of_a_matlab_file_is_a_row(schema, tmp_path):
 @pytest.fixture
 def pipe(monkeypatch):
     """`send(bytes)` writes to a real pipe on standard input; `soon(f)` fails if f waits for more."""
-    reading, writing = os.pipe()
+    (reading, writing), threads_before = os.pipe(), set(threading.enumerate())
     with ThreadPoolExecutor(1) as pool, os.fdopen(reading, "rb") as source, os.fdopen(writing, "wb", 0) as sink:
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(source))
         yield sink, lambda function, *arguments: pool.submit(function, *arguments).result(20)
+        # The next pipe gets the same descriptor, and a reader that is still on its way would take that one's bytes.
+        sink.close()
+        for thread in set(threading.enumerate()) - threads_before:
+            thread.join(5 if thread.daemon else 0)
 
 
 def test_each_line_of_a_pipe_is_answered_before_the_next(schema, pipe):
