@@ -34,26 +34,26 @@ _LOWEST = -1e300  # stands for log 0 where -inf would give inf - inf
 
 
 @inlined
+def _add_feature(code: int, pair: Lanes, a: Lanes, b: float) -> Lanes:
+    if code == LAPLACIAN_L1:
+        return pair + absolute(a - b)
+    if code >= SQUARED_DISTANCE:
+        difference = a - b
+        return fma(difference, difference, pair)
+    return fma(a, b, pair)
+
+
+@inlined
 def _pairs(panel: np.ndarray, B: np.ndarray, j: int, code: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """What the formula starts from, for the panel and rows j to j + 3 of B; the last row repeats at the end."""
     last = B.shape[0] - 1
     j0, j1, j2, j3 = np.uintp(j), np.uintp(min(j + 1, last)), np.uintp(min(j + 2, last)), np.uintp(min(j + 3, last))
     p0 = p1 = p2 = p3 = spread(0.0)
-    if code == LAPLACIAN_L1:
-        for feature in range(B.shape[1]):
-            a = load(panel, feature * WIDTH)
-            p0, p1 = p0 + absolute(a - B[j0, feature]), p1 + absolute(a - B[j1, feature])
-            p2, p3 = p2 + absolute(a - B[j2, feature]), p3 + absolute(a - B[j3, feature])
-    elif code >= SQUARED_DISTANCE:
-        for feature in range(B.shape[1]):
-            a = load(panel, feature * WIDTH)
-            d0, d1, d2, d3 = a - B[j0, feature], a - B[j1, feature], a - B[j2, feature], a - B[j3, feature]
-            p0, p1, p2, p3 = fma(d0, d0, p0), fma(d1, d1, p1), fma(d2, d2, p2), fma(d3, d3, p3)
-    else:
-        for feature in range(B.shape[1]):
-            a = load(panel, feature * WIDTH)
-            p0, p1 = fma(a, B[j0, feature], p0), fma(a, B[j1, feature], p1)
-            p2, p3 = fma(a, B[j2, feature], p2), fma(a, B[j3, feature], p3)
+    for feature in range(B.shape[1]):
+        a = load(panel, feature * WIDTH)
+        # Row by row: LLVM keeps this order, and all four differences at once would not fit into the registers.
+        p0, p1 = _add_feature(code, p0, a, B[j0, feature]), _add_feature(code, p1, a, B[j1, feature])
+        p2, p3 = _add_feature(code, p2, a, B[j2, feature]), _add_feature(code, p3, a, B[j3, feature])
     return p0, p1, p2, p3
 
 
