@@ -12,11 +12,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from svdd_opt.checks import check_choice, check_number
-from svdd_opt.simd import Lanes, exp, fma, if_less, inlined, spread, sqrt
+from svdd_opt.simd import Lanes, decay, exp, fma, if_less, inlined, spread, sqrt
 
 # A formula starts from x.y, or, from SQUARED_DISTANCE on, from |x - y|^2; LAPLACIAN_L1 from the L1 distance.
 # The codes serve the compiled loops alone: files hold the names.
-LINEAR, POLYNOMIAL, SIGMOID, SQUARED_DISTANCE, GAUSSIAN, LAPLACIAN, LAPLACIAN_L1 = range(7)
+LINEAR, POLYNOMIAL, SIGMOID, SQUARED_DISTANCE, GAUSSIAN, GAUSSIAN_BY_EXP, LAPLACIAN, LAPLACIAN_L1 = range(8)
 CODES = {
     "linear": LINEAR,
     "gaussian": GAUSSIAN,
@@ -46,6 +46,8 @@ def log_formula(code: int, pair: Lanes, gamma: float) -> Lanes:
 @inlined
 def formula(code: int, pair: Lanes, gamma: float, coef0: float, degree: int) -> Lanes:
     """Kernel values from dot products or squared distances."""
+    if code == GAUSSIAN:
+        return decay(pair, gamma)
     if code > SQUARED_DISTANCE:
         return exp(log_formula(code, pair, gamma))
     if code == POLYNOMIAL:
@@ -56,8 +58,8 @@ def formula(code: int, pair: Lanes, gamma: float, coef0: float, degree: int) -> 
     if code == SIGMOID:
         argument = fma(pair, gamma, coef0)
         sign = if_less(argument, 0.0, -1.0, 1.0)
-        decay = exp(argument * sign * -2.0)
-        return sign * (1.0 - decay) / (1.0 + decay)
+        small = exp(argument * sign * -2.0)
+        return sign * (1.0 - small) / (1.0 + small)
     return pair
 
 

@@ -140,6 +140,34 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def transpose(_: Any, matrix: Any, top: Any, left: Any) -> Any:
+    """Copy the 8 x 8 values from `matrix[top, left]` on across the diagonal. Past the end, the last row repeats."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        array, top, left = context.make_array(matrix)(context, builder, values[0]), *values[1:]
+        height, stride = cgutils.unpack_tuple(builder, array.shape)
+        last, line = builder.sub(height, top.type(1)), ir.VectorType(context.get_data_type(matrix.dtype), 8)
+
+        def address(first_row: Any, step: int, column: Any) -> Any:
+            row = builder.add(first_row, top.type(step))
+            row = builder.select(builder.icmp_signed("<", row, last), row, last)
+            place = builder.add(builder.mul(row, stride), column)
+            return builder.bitcast(builder.gep(array.data, [place]), line.as_pointer())
+
+        lines = [builder.load(address(top, step, left), align=4, typ=line) for step in range(8)]
+        for bit in (1, 2, 4):  # swap that bit of the row's number with that of the column's
+            masks = [[lane & ~bit | row & bit | 8 * bool(lane & bit) for lane in range(8)] for row in range(8)]
+            lines = [
+                builder.shuffle_vector(lines[row & ~bit], lines[row | bit], ir.VectorType(_LANE_INDEX, 8)(mask))
+                for row, mask in enumerate(masks)
+            ]
+        for step, values in enumerate(lines):
+            builder.store(values, address(left, step, top), align=4)
+
+    return types.void(matrix, types.intp, types.intp), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, start: Any) -> Any:
     """Ask for the cache lines of `array.flat[start : start + WIDTH]`, which need not exist."""
 
@@ -243,20 +271,43 @@ def _add_to_exponent(_: Any, value: Any, low_bits: Any) -> Any:
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the lowest bits
 _LN2 = math.log(2)
 _LN2_REST = 2.3190468138462996e-17  # ln 2 minus its nearest double
-_TAYLOR = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
+_LEAST_LOG = -600.0  # smaller values become zero, so that no slow subnormal number follows
+_TAYLOR = np.array([1 / math.factorial(power) for power in range(12, 0, -1)])
+
+
+@inlined
+def _series(factors: np.ndarray, x: Lanes) -> Lanes:
+    """1 + x p(x), for an even number of p's factors, highest power first."""
+    square, even, odd = x * x, spread(factors[0]), spread(factors[1])
+    for term in range(2, len(factors), 2):  # two short chains wait less on each other than one long chain
+        even, odd = fma(even, square, factors[term]), fma(odd, square, factors[term + 1])
+    return fma(fma(even, x, odd), x, 1.0)
 
 
 @inlined
 def exp(x: Lanes) -> Lanes:
-    """exp(x) for x <= 0, to two units in the last place. Zero below -600, so no slow subnormal number follows."""
+    """exp(x) for x <= 0, to two units in the last place."""
     rounded = fma(x, 1 / _LN2, _ROUNDER)
     power = rounded - _ROUNDER
     rest = fma(power, -_LN2_REST, fma(power, -_LN2, x))
-    square, even, odd = rest * rest, spread(_TAYLOR[0]), spread(_TAYLOR[1])
-    for term in range(2, 12, 2):  # two short chains wait less on each other than one long chain
-        even, odd = fma(even, square, _TAYLOR[term]), fma(odd, square, _TAYLOR[term + 1])
-    series = fma(fma(even, rest, odd), rest, 1.0)
-    return if_less(x, -600.0, 0.0, _add_to_exponent(series, rounded))
+    return if_less(x, _LEAST_LOG, 0.0, _add_to_exponent(_series(_TAYLOR, rest), rounded))
+
+
+# (2^r - 1) / r for r from -1/2 to 1/2, highest power first: the polynomial that gives 2^r the least relative error.
+_MINIMAX = np.array([
+    7.038167913557197e-09, 1.0208330714074678e-07, 1.3215653714516628e-06, 1.5252659390658236e-05,
+    0.00015403529993904123, 0.0013333558225858092, 0.009618129107983486, 0.055504108664481494,
+    0.240226506959091, 0.6931471805599492,
+])  # fmt: skip
+
+
+@inlined
+def decay(x: Lanes, rate: float) -> Lanes:
+    """`exp(-rate * x)` to four units in the last place, in three quarters of the time."""
+    halvings = -rate / _LN2
+    rounded = fma(x, halvings, _ROUNDER)
+    rest = fma(x, halvings, _ROUNDER - rounded)
+    return if_less(rounded, _ROUNDER + _LEAST_LOG / _LN2, 0.0, _add_to_exponent(_series(_MINIMAX, rest), rounded))
 
 
 @inlined

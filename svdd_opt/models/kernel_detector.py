@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from svdd_opt.checks import check_choice, check_count, check_number
-from svdd_opt.kernels import NAMES, PARAMETERS, Hybrid, KernelLike
+from svdd_opt.kernels import GAUSSIAN, GAUSSIAN_BY_EXP, NAMES, PARAMETERS, Hybrid, KernelLike
 from svdd_opt.models.training import Training
 from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, Term, TiledGram
 from svdd_opt.solvers.solve import Problem, Solution, solve
@@ -79,7 +79,13 @@ class KernelDetector(OutlierMixin, BaseEstimator):
         self.gamma_: float | tuple[float, ...] | None = gammas[0] if len(gammas) == 1 else gammas or None
 
     def _gram(self) -> Gram:
-        return TiledGram(self.kernel) if callable(self.kernel) else BuiltInGram(self.terms_, self._table)
+        return TiledGram(self.kernel) if callable(self.kernel) else self._built_in_gram()
+
+    def _built_in_gram(self) -> BuiltInGram:
+        terms = self.terms_
+        if self.solver == "smo":  # it has the bits of 0.1.0, which that release's journals need
+            terms = tuple(term._replace(code=GAUSSIAN_BY_EXP) if term.code == GAUSSIAN else term for term in terms)
+        return BuiltInGram(terms, self._table)
 
     def _solve(self, problem: Problem, **options: Any) -> Solution:
         max_iter = check_count("max_iter", self.max_iter, -1)

@@ -13,7 +13,7 @@ from svdd_opt.inputs import checked_rows, checked_weights
 from svdd_opt.kernels import LINEAR, KernelLike
 from svdd_opt.models.kernel_detector import KernelDetector
 from svdd_opt.models.training import Training
-from svdd_opt.solvers.gram import BuiltInGram, Gram, Rows, TiledGram, as_rows
+from svdd_opt.solvers.gram import Gram, Rows, TiledGram, as_rows
 from svdd_opt.solvers.solve import Problem
 from svdd_opt.storage import State
 
@@ -120,7 +120,7 @@ class OneClassSVM(KernelDetector):
 
     def _gram_for(self, *row_sets: Rows) -> Gram:
         if self.terms_ and any(sparse.issparse(rows) for rows in row_sets):
-            return TiledGram(BuiltInGram(self.terms_).sparse_matrix)
+            return TiledGram(self._built_in_gram().sparse_matrix)
         return self._gram()
 
     def _coefficients(self) -> np.ndarray:

@@ -11,7 +11,6 @@ from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
 from svdd_opt.kernels import LINEAR, Hybrid, KernelLike
 from svdd_opt.models.kernel_detector import KernelDetector
 from svdd_opt.models.training import Training
-from svdd_opt.solvers.gram import BuiltInGram
 from svdd_opt.solvers.solve import Problem
 from svdd_opt.storage import State
 
@@ -159,7 +158,7 @@ class SVDD(KernelDetector):
 
     def log_sums(self, X: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """log sum_i a_i k(x, x_i) over the chosen support vectors, without underflow, for rows that are checked."""
-        return BuiltInGram(self.terms_, self._table).log_sums(X, self.support_vectors_[chosen], self.dual_coef_[chosen])
+        return self._built_in_gram().log_sums(X, self.support_vectors_[chosen], self.dual_coef_[chosen])
 
     def _ordered_sums(self, X: np.ndarray) -> np.ndarray:
         """`_sums`; where the normal rows' part vanishes, it goes on falling by that part's logarithm."""

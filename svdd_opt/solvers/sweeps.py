@@ -26,6 +26,7 @@ from svdd_opt.simd import (
     prefetch,
     spread,
     store,
+    transpose,
 )
 
 MATRIX, SYMMETRIC, SUM, LOG_SUM = range(4)
@@ -68,11 +69,11 @@ def _looked_up(panel: np.ndarray, B: np.ndarray, j: int, table: np.ndarray) -> L
 @inlined
 def _mirror(out: np.ndarray, first: int, top: int) -> None:
     """Copy the square of WIDTH rows from `top` and WIDTH columns from `first` across the diagonal, with padding."""
-    for lane in range(WIDTH):
-        line, column = out[first + lane], np.uintp(first + lane)
-        prefetch(line, top + WIDTH)
-        for row in range(top, top + WIDTH):
-            line[np.uintp(row)] = out[np.uintp(min(row, out.shape[0] - 1)), column]
+    for left in range(first, first + WIDTH, 8):
+        for row in range(left, left + 8):
+            prefetch(out, row * out.shape[1] + top + WIDTH)
+        for row in range(top, top + WIDTH, 8):
+            transpose(out, row, left)
 
 
 @cache
@@ -125,9 +126,8 @@ def sweeper(mode: int, code: int, tabulated: bool) -> Callable[..., None]:
                     k0, k1 = formula(code, p0, gamma, coef0, degree), formula(code, p1, gamma, coef0, degree)
                     k2, k3 = formula(code, p2, gamma, coef0, degree), formula(code, p3, gamma, coef0, degree)
                 if mode <= SYMMETRIC:
-                    for ahead in range(
-                        j + _AHEAD, j + _AHEAD + 4
-                    ):  # the processor does not foresee a walk down a column
+                    # The processor does not foresee a walk down a column.
+                    for ahead in range(j + _AHEAD, j + _AHEAD + 4):
                         prefetch(out, ahead * stride + first)
                     store(out, j * stride + first, k0)
                     store(out, min(j + 1, count - 1) * stride + first, k1)
