@@ -13,7 +13,8 @@ from svdd_opt.simd import DOT_PERIOD, WIDTH, aligned, brief, compiled, dot, fma,
 from svdd_opt.solvers.dual import Point
 
 _RIDGE = 1e-12  # keeps the factor regular; along a flat direction the step then runs to a bound, as it should
-_WORTH_ENTERING = 0.2  # of the worst violation at the last look
+_WORTH_ENTERING = 0.4  # of the worst violation at the last look
+_APART = 0.3  # the kernel's value between rows that may enter together
 _SAMPLED_ROWS = 16
 _GROUP = 8  # rows whose dot products overlap in the processor
 
@@ -21,17 +22,22 @@ _GROUP = 8  # rows whose dot products overlap in the processor
 _INVERSE, _ONES, _SLOPES, _GIVEN, _FOUND = range(5)
 
 
+@inlined
+def _nearest(K: np.ndarray, row: int, others: np.ndarray) -> float:
+    """The kernel's value between the row and the nearest of the others; 1 is that of equal rows."""
+    nearest = 0.0
+    for other in others:
+        nearest = max(nearest, K[row, other] * (other != row))
+    return nearest / K[row, row]
+
+
 @brief
 def crowding(K: np.ndarray, free: np.ndarray) -> float:
-    """The mean, over some free rows, of the kernel's value with the nearest other free row; 1 is that of equal rows."""
-    total, count = 0.0, 0
-    for row in range(len(K)):
-        if free[row] and count < _SAMPLED_ROWS:
-            nearest = 0.0
-            for other in range(len(K)):
-                nearest = max(nearest, K[row, other] * (free[other] & (other != row)))
-            total, count = total + nearest / K[row, row], count + 1
-    return total / count
+    """The mean, over some of the `free` rows, of the kernel's value with the nearest other one."""
+    total = 0.0
+    for row in free[:_SAMPLED_ROWS]:
+        total += _nearest(K, row, free)
+    return total / min(len(free), _SAMPLED_ROWS)
 
 
 @compiled
@@ -179,8 +185,8 @@ def _pivot(
     size: int,
 ) -> tuple[int, int, bool]:
     """`members[:size]` are the free rows, and the factor has the first `known`. Returns the steps, size and success."""
-    count, room, level, steps = len(K), len(members), slope[members[0]], 0
-    queue, change, violations = np.empty(count, np.intp), aligned(K.shape[1]), np.empty(count)
+    (count, stride), room, level, steps = K.shape, len(members), slope[members[0]], 0
+    queue, change, violations = np.empty(count, np.intp), aligned(stride), aligned(stride)
     change.fill(0.0)
     for place in range(known):
         vectors[_GIVEN, place] = slope[members[place]] - level
@@ -194,8 +200,10 @@ def _pivot(
 
     while True:
         # Bring all slopes up to date, and rank the rows on a bound.
+        violations.fill(0.0)
         for row in range(count):
-            violations[row] = dot(K, row * K.shape[1], change, 0, count)
+            for start in range(0, count if change[row] else 0, WIDTH):
+                store(violations, start, fma(load(K, row * stride + start), change[row], load(violations, start)))
         worst, lowest, highest = 0.0, np.inf, -np.inf
         for row in range(count):
             slope[row], change[row] = slope[row] + violations[row], 0.0
@@ -212,14 +220,26 @@ def _pivot(
         for place in range(size):
             violations[members[place]] = 0.0
         enough, steps_before = max(_WORTH_ENTERING * worst, tolerance / 4), steps
-        for row in queue[: _rank(violations, enough, queue)]:
-            if steps == max_steps or size == room:
-                break
-            excess = slope[row] + dot(K, row * K.shape[1], change, 0, count) - level
-            if _violation(excess, alpha[row], lower[row], upper[row]) >= enough:
-                _enter(K, R, vectors, members, size, row, excess)
-                size, rise = _settle(R, vectors, members, size + 1, alpha, lower, upper, change)
-                level, steps = level + rise, steps + 1
+        waiting = _rank(violations[:count], enough, queue)
+        while waiting:
+            # Rows that lie apart hardly change each other's slopes, and enter together.
+            settled, looked_at, waiting = size, waiting, 0
+            for row in queue[:looked_at]:
+                excess = slope[row] + dot(K, row * stride, change, 0, count) - level
+                if (
+                    steps == max_steps
+                    or size == room
+                    or _violation(excess, alpha[row], lower[row], upper[row]) < enough
+                ):
+                    continue
+                if _nearest(K, row, members[settled:size]) > _APART:
+                    queue[waiting], waiting = row, waiting + 1
+                else:
+                    _enter(K, R, vectors, members, size, row, excess)
+                    size, steps = size + 1, steps + 1
+            if size > settled:
+                size, rise = _settle(R, vectors, members, size, alpha, lower, upper, change)
+                level += rise
         if steps == steps_before:
             return steps, size, False
 

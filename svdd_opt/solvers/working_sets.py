@@ -1,7 +1,6 @@
 """Descent on the dual by working sets within working sets, down to dense blocks for SMO and qpsolvers."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,44 +8,19 @@ from svdd_opt.solvers import qp
 from svdd_opt.solvers.dual import Point, Survey
 from svdd_opt.solvers.gram import Gram, Rows, take
 from svdd_opt.solvers.pivoting import ActiveSet, crowding
+from svdd_opt.solvers.selection import scattered_rows, worst_rows
 from svdd_opt.solvers.smo import smo
 
 _SPARE_ROWS = 128  # candidates of each kind in even the smallest working set
 _SHRINK = 6  # a nested working set holds about one row in this many
 _LOOSE = 0.05  # while the support is still changing, a round only cuts the gap to this share
 _FLOAT32_ROWS = 1300  # larger blocks leave the processor's cache, and SMO then waits on memory
+_ROWS_WORTH_A_ROOM = 400
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
 _PIVOTING_ROWS = range(40, 640)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
 _PIVOTING_BYTES = 2**25  # for its largest block and its factor
 _CROWDED = 0.6  # a free row's kernel value with its nearest free neighbour, on average
-
-
-def _least(keys: np.ndarray, count: int) -> np.ndarray:
-    """A mask of the `count` least keys. Not argpartition: its choice among ties depends on the processor."""
-    last = np.partition(keys, count - 1)[count - 1]
-    mask = keys <= last
-    surplus = np.count_nonzero(mask) - count
-    if surplus:
-        mask[(keys == last).nonzero()[0][-surplus:]] = False
-    return mask
-
-
-def worst_rows(point: Point, rising: int, falling: int) -> np.ndarray:
-    """A mask of the rows that most want to rise and those that most want to fall. Free rows count for both."""
-    chosen = np.zeros(len(point.alpha), dtype=bool)
-    for movable, sign, count in ((point.alpha < point.upper, 1, rising), (point.alpha > point.lower, -1, falling)):
-        rows = movable.nonzero()[0]
-        chosen[rows if len(rows) <= count else rows[_least(sign * point.slope[rows], count)]] = True
-    return chosen
-
-
-def _scattered_rows(point: Point, survey: Survey, count: int) -> np.ndarray:
-    """The free rows, and violators from all over: the very worst are mostly neighbours, of which one will serve."""
-    shares = (np.arange(len(point.alpha)) + survey.want_to_rise) * 0.6180339887498949 % 1  # rows come in random order
-    scattered = replace(point, slope=(point.slope - survey.level) / (shares + 1e-3))
-    sides = min(count, survey.want_to_rise + 32), min(count, survey.want_to_fall + 32)
-    return point.free() | worst_rows(scattered, *sides) | worst_rows(point, 8, 8)
 
 
 class Descent:
@@ -68,6 +42,7 @@ class Descent:
         self._count = rows.shape[0]
         self._active_set: ActiveSet | None = None
         self._room: np.ndarray | None = None
+        self._room_rows = 0
         # Under a narrow kernel most values are small, and so are their float32 errors. Such a block may steer SMO;
         # the slopes are then computed again in float64.
         self.compact = gram.decays and min(rows.shape[0], math.sqrt(cache_bytes / 8)) > _FLOAT32_ROWS
@@ -108,8 +83,10 @@ class Descent:
 
     def _block(self, rows: Rows, dtype: type) -> np.ndarray:
         """Large blocks take turns in one room: fresh memory costs more than the values that fill it."""
-        if self._room is None and rows.shape[0] > _FLOAT32_ROWS:
-            self._room = np.empty(min(int(1.02 * self.cache_bytes), 8 * (self._count + 64) ** 2), np.uint8)
+        if (count := rows.shape[0]) > _ROWS_WORTH_A_ROOM and count > self._room_rows:
+            # The smaller room is one that the allocator keeps from fit to fit.
+            self._room_rows = self._count if count > _FLOAT32_ROWS else min(self._count, _FLOAT32_ROWS)
+            self._room = np.empty(min(int(1.02 * self.cache_bytes), 8 * (self._room_rows + 64) ** 2), np.uint8)
         return self.gram.block(rows, dtype, self._room)
 
     def _choose(self, point: Point, survey: Survey) -> tuple[np.ndarray, bool, bool]:
@@ -130,7 +107,7 @@ class Descent:
             return worst_rows(point, half, half), True, violators < half // 8
 
         if self.pivoting:
-            return _scattered_rows(point, survey, _SPARE_ROWS + free // 2), False, violators < _SPARE_ROWS
+            return scattered_rows(point, survey, _SPARE_ROWS + free), False, violators < _SPARE_ROWS
 
         chosen = worst_rows(point, rising, falling)
         size = int(np.count_nonzero(chosen))
@@ -164,7 +141,7 @@ class Descent:
             steps = smo(K, point.alpha, point.slope, point.lower, point.upper, target, allowed)
             self.steps += steps
             free = point.survey().free
-            if self.pivoting is None and free in _PIVOTING_ROWS and crowding(K, point.free()) > _CROWDED:
+            if self.pivoting is None and free in _PIVOTING_ROWS and crowding(K, point.free().nonzero()[0]) > _CROWDED:
                 self.pivoting, self.compact = True, False
                 if K.dtype != np.float64 or self._pivot(K, point, tolerance):
                     return
