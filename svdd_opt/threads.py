@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -21,7 +21,8 @@ class _Pool:
         self.executor = ThreadPoolExecutor(self.cores, thread_name_prefix="svdd_opt")
         self.libraries = ThreadpoolController()
         self.lock = threading.RLock()
-        self.busy = 0  # threads inside thread_map, callers included
+        self.working: set[int] = set()  # the threads at work in a `thread_map`
+        self.booked = 0  # helpers that have not started yet
 
 
 _pool = cache(_Pool)
@@ -37,13 +38,25 @@ def thread_limit() -> int:
     return max(1, min(pool.cores, int(asked) if asked.isdigit() else pool.cores, *filter(None, limits)))
 
 
+def idle_cores() -> int:
+    """How many helpers a `thread_map` in this thread would find now."""
+    pool = _pool()
+    working = pool.booked + len(pool.working | {threading.get_ident()})
+    return 0 if working >= pool.cores else max(0, thread_limit() - working)
+
+
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[function(item) for item in items]`, helped by the cores that are idle now. Calls may nest."""
     pool = _pool()
-    results: list[Any] = [None] * len(items)
+    results: dict[int, Result] = {}
     waiting = list(range(len(items)))[::-1]
 
-    def work() -> None:
+    def work(is_helper: bool) -> None:
+        thread = threading.get_ident()
+        with pool.lock:
+            nested = thread in pool.working
+            pool.working.add(thread)
+            pool.booked -= is_helper
         try:
             while True:
                 with pool.lock:
@@ -54,19 +67,20 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         finally:
             with pool.lock:
                 waiting.clear()  # after an error or Ctrl-C the others stop too
-                pool.busy -= 1
+                if not nested:
+                    pool.working.remove(thread)
 
     with pool.lock:
-        helper_count = max(0, min(thread_limit() - pool.busy, len(items)) - 1)
-        pool.busy += helper_count + 1
-    helpers = [pool.executor.submit(work) for _ in range(helper_count)]
+        helper_count = max(0, min(idle_cores(), len(items) - 1))
+        pool.booked += helper_count
+    helpers = [pool.executor.submit(work, True) for _ in range(helper_count)]
     try:
-        work()
+        work(False)
     finally:
         wait(helpers)
     for helper in helpers:
         helper.result()
-    return results
+    return [results[position] for position in range(len(items))]
 
 
 class Relay:

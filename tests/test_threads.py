@@ -32,6 +32,14 @@ def test_nested_maps_keep_order_and_stay_within_the_limit():
     assert max(most) <= thread_limit()
 
 
+def test_a_core_that_falls_idle_helps_the_last_item():
+    def item(is_last):
+        time.sleep(0.1 * is_last)
+        return threads_used() if is_last else 0
+
+    assert min(thread_map(item, [False, True])[1], 2) == min(thread_limit(), 2)
+
+
 def test_user_limits_are_kept(monkeypatch):
     with threadpool_limits(1):
         assert threads_used() == 1

@@ -10,12 +10,13 @@ from svdd_opt.checks import check_choice, check_count, check_number
 from svdd_opt.kernels import CODES, LAPLACIAN_L1, LINEAR, SQUARED_DISTANCE
 from svdd_opt.simd import WIDTH, line_offset, padded
 from svdd_opt.solvers.sweeps import LOG_SUM, MATRIX, SUM, SYMMETRIC, apply_formula, sweeper
-from svdd_opt.threads import thread_map
+from svdd_opt.threads import idle_cores, thread_map
 
 Rows = Any  # a C-ordered float64 array (n, d); for a TiledGram, whatever its function takes
 
 MAX_DEGREE = 100
-_WORK_PER_TASK = 4_000_000  # about 0.1 ms; a smaller task costs more to hand over than to do
+_WORK_PER_TASK = 6_000_000  # about 0.2 ms; less work costs more to share than to do
+_WORK_BETWEEN_SIGNALS = 2_000_000_000  # Ctrl-C gets through only between tasks
 _WORK_PER_PAIR = 12  # the formula's cost, counted in features
 _TILE_VALUES = 2**21
 _NO_COEFFICIENTS, _NO_TABLE = np.empty(0), np.empty((0, 0))
@@ -84,11 +85,10 @@ def _run(
     sweep = sweeper(mode, term.code, bool(table.size))
     arguments = (term.gamma, term.coef0, term.degree, A, B, coefficients, table, out)
     work = count * len(B) * (A.shape[1] + _WORK_PER_PAIR) // (2 if mode == SYMMETRIC else 1)
-    if work < 3 * _WORK_PER_TASK:
+    if work < _WORK_PER_TASK or (work < _WORK_BETWEEN_SIGNALS and not idle_cores()):
         sweep(*arguments, 0, count)
     else:
-        # Many tasks balance the cores and let Ctrl-C through between them.
-        tasks = max(min(work // _WORK_PER_TASK, 16), work // (500 * _WORK_PER_TASK))
+        tasks = max(2, min(work // _WORK_PER_TASK, 16), work // _WORK_BETWEEN_SIGNALS)
         step = max(WIDTH, padded(count // tasks))
         thread_map(lambda start: sweep(*arguments, start, min(start + step, count)), range(0, count, step))
     return out
