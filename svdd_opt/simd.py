@@ -23,6 +23,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 _FEATURES = numba.config.CPU_FEATURES  # of the processor that numba compiles for; None means this one
 WIDTH = 32 if "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES) else 8
 DOT_PERIOD = 32  # a dot product keeps this many partial sums, so that its bits do not depend on WIDTH
+GOLDEN_RATIO = 0.6180339887498949  # its multiples, modulo 1, spread evenly and fall in with no cycle
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _LANE_INDEX = ir.IntType(32)
@@ -313,6 +314,28 @@ def decay(x: Lanes, rate: float) -> Lanes:
 @inlined
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     return if_less(b, a, a, b)
+
+
+@inlined
+def ranked(keys: np.ndarray, size: int, rank: int) -> float:
+    """The key of that rank, counted from 0, among the first `size`, which it overwrites; infinity past the last.
+
+    Quickselect, in which no branch depends on a single key.
+    """
+    pivot, turn = np.inf, 0.0
+    while rank < size:
+        turn = (turn + GOLDEN_RATIO) % 1  # no usual order of the keys makes all these pivots poor
+        pivot, below, above = keys[int(turn * size)], 0, 0
+        for place in range(size):
+            below, above = below + (keys[place] < pivot), above + (keys[place] > pivot)
+        if below <= rank < size - above:
+            break
+        side, kept = 1.0 if rank < below else -1.0, 0
+        for place in range(size):
+            key = keys[np.uintp(kept)] = keys[place]
+            kept += side * key < side * pivot
+        rank, size = rank if rank < below else rank - (size - above), kept
+    return pivot
 
 
 @brief

@@ -13,9 +13,10 @@ from scipy.sparse.csgraph import connected_components
 
 from svdd_opt.features.gaps import MAX_RELATED_FEATURES
 from svdd_opt.features.preprocessing import Preprocessor
-from svdd_opt.features.sample import MAD_TO_DEVIATION, rows_at
+from svdd_opt.features.sample import MAD_TO_DEVIATION, ranked_in_rows, rows_at
 from svdd_opt.features.timeline import stretches
 from svdd_opt.kernels import SQUARED_DISTANCE
+from svdd_opt.simd import GOLDEN_RATIO
 from svdd_opt.solvers.gram import Term, pairwise
 from svdd_opt.threads import thread_map
 
@@ -69,9 +70,8 @@ def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
         weights[rows] *= np.clip(sizes[0] / size, 1, _MOST_MODE_WEIGHT)
     weights[returning] = np.maximum(weights[returning], _RETURNING_WEIGHT)
     foreign &= ~returning
-    if (
-        (exact == exact[foreign.argmin()]).all(axis=1)[~foreign].all()
-    ):  # the far rows are all that the record has to teach
+    all_alike = (exact == exact[foreign.argmin()]).all(axis=1)[~foreign].all()
+    if all_alike:  # the far rows are all that the record has to teach
         return Verdict(np.zeros(len(X), dtype=bool), np.ones(len(X)), 0)
     return Verdict(foreign, weights.astype(np.float32).astype(np.float64), len(sizes) - 1)
 
@@ -79,7 +79,7 @@ def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
 def _dithered(X: np.ndarray) -> np.ndarray:
     """Sensors that read in coarse, even steps are spread out within each step, lest an outer step seem a group."""
     dithered = X
-    for place, column in enumerate(X.T):
+    for place, column in enumerate(X.T if X.shape[1] <= MAX_RELATED_FEATURES else ()):  # else one step is as nothing
         values = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])
         gaps = np.diff(values)
         jumps = gaps > _JITTER * gaps.max(initial=0)
@@ -133,7 +133,7 @@ def _thinned(rows: np.ndarray, most: float) -> np.ndarray:
     """Steps of the golden ratio, which fall in with no cycle of the plant."""
     if len(rows) <= most:
         return rows
-    return rows[np.unique((np.arange(int(most)) * 0.6180339887498949 % 1 * len(rows)).astype(int))]
+    return rows[np.unique((np.arange(int(most)) * GOLDEN_RATIO % 1 * len(rows)).astype(int))]
 
 
 def _scaled(X: np.ndarray, rows: np.ndarray, scaling: str, ordered: bool) -> np.ndarray:
@@ -161,7 +161,7 @@ def _reach(Z: np.ndarray, rows: np.ndarray, share: float, of: np.ndarray | slice
     """The logarithm of each row's squared distance to the nearest `share` of `rows`."""
     reference = Z[_reference(rows, *Z.shape)]
     rank = min(max(1, int(len(reference) * share)), len(reference) - 1)
-    return np.log(_over_distances(Z[of], reference, lambda tile: np.partition(tile, rank, axis=1)[:, rank]) + 1e-12)
+    return np.log(_over_distances(Z[of], reference, lambda tile: ranked_in_rows(tile, rank)[1]) + 1e-12)
 
 
 def _deviations(reach: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svdd_opt.features.sample import Sample
 from svdd_opt.storage import State
 
 BLOCK_ROWS = 50  # a level is the median of so many rows
@@ -18,8 +19,9 @@ class NormalLevels:
     @classmethod
     def of(cls, rows: np.ndarray) -> "NormalLevels":
         count = min(BLOCK_ROWS, len(rows))
-        levels = np.median(rows[: len(rows) // count * count].reshape(-1, count, rows.shape[1]), axis=1)
-        low, high = np.quantile(rows, [0.16, 0.84], axis=0)
+        blocks = rows[: len(rows) // count * count].reshape(-1, count, rows.shape[1]).swapaxes(0, 1)
+        levels = Sample(blocks.reshape(count, -1)).median().reshape(-1, rows.shape[1])
+        low, high = Sample(rows).ranked(0.16), Sample(rows).ranked(0.84)
         margin = _MARGIN * (high / 2 - low / 2)
         return cls(levels.min(axis=0) - margin, levels.max(axis=0) + margin)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from svdd_opt.simd import compiled
+from svdd_opt.simd import compiled, ranked
 from svdd_opt.solvers.gram import as_rows
 from svdd_opt.threads import thread_map
 
@@ -23,6 +23,25 @@ def rows_at(X: np.ndarray, positions: np.ndarray) -> np.ndarray:
 def counted(weights: np.ndarray, least_share: float = SLIGHT_WEIGHT) -> np.ndarray:
     """Which rows have at least that share of the median weight. Weights of zero do not lower the median."""
     return weights >= least_share * np.median(weights[weights > 0])
+
+
+@compiled
+def _rank_rows(rows: np.ndarray, rank: int, out: np.ndarray) -> None:
+    keys = np.empty(rows.shape[1])
+    for row in range(len(rows)):
+        for place in range(len(keys)):
+            keys[place] = rows[row, place]
+        value, before, below = ranked(keys, len(keys), rank), -np.inf, 0
+        for key in rows[row]:
+            before, below = max(before, key if key < value else -np.inf), below + (key < value)
+        out[0, row], out[1, row] = before if below == rank else value, value
+
+
+def ranked_in_rows(rows: np.ndarray, rank: int) -> np.ndarray:
+    """Each row's values of rank `rank - 1` and `rank`, counted from 0. On some processors NumPy takes thrice as long."""
+    out = np.empty((2, len(rows)))
+    _rank_rows(as_rows(rows), rank, out)
+    return out
 
 
 @dataclass(frozen=True)
@@ -63,16 +82,19 @@ class Sample:
         return self._by_strips(lambda part, _: part._median())
 
     def _median(self) -> np.ndarray:
-        if self.weights is None:  # np.median asks for several places at once, which is five times as slow
-            columns, half = self.rows.T.copy(), len(self.rows) // 2
-            columns.partition(half)
-            return columns[:, half] if len(self.rows) % 2 else (columns[:, :half].max(axis=1) + columns[:, half]) / 2
+        if self.weights is None:
+            before, middle = ranked_in_rows(self.rows.T, len(self.rows) // 2)
+            return middle if len(self.rows) % 2 else (before + middle) / 2
         # NumPy's weighted quantile is the lower of two middle values; that of the negated rows gives the upper.
         lower, upper = (
             sign * np.quantile(sign * self.rows, 0.5, axis=0, weights=self.weights, method="inverted_cdf")
             for sign in (1, -1)
         )
         return lower / 2 + upper / 2
+
+    def ranked(self, share: float) -> np.ndarray:
+        """The value that has that share of the rows below it, whatever their weights."""
+        return self._by_strips(lambda part, _: ranked_in_rows(part.rows.T, int(share * len(self.rows)))[1])
 
     def deviation(self, median: np.ndarray) -> np.ndarray:
         """Standard deviations that neither overflow nor underflow; 0 for a column that varies by rounding alone."""

@@ -110,9 +110,11 @@ def pairwise(term: Term, A: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 def distance_table(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The squared distances from each of `rows` to each of them, and from column `padded(len(rows))` on to `others`."""
-    term = Term(SQUARED_DISTANCE)
-    among = _run(SYMMETRIC, term, rows, rows)
-    return np.hstack([among, _run(MATRIX, term, others, rows)]) if len(others) else among
+    term, first = Term(SQUARED_DISTANCE), padded(len(rows))
+    shape = (len(rows), first + padded(len(others)))
+    room = np.empty(first + shape[0] * shape[1])
+    _run(MATRIX, term, others, rows, out=room[first:].reshape(shape))  # the same lines, from column `first` on
+    return _run(SYMMETRIC, term, rows, rows, out=room[:-first].reshape(shape))
 
 
 def product(A: np.ndarray, B: np.ndarray) -> np.ndarray:

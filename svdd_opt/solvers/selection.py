@@ -4,30 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from svdd_opt.simd import brief, inlined
+from svdd_opt.simd import GOLDEN_RATIO, brief, ranked
 from svdd_opt.solvers.dual import Point, Survey
 
-_GOLDEN_RATIO = 0.6180339887498949  # its multiples fill the unit interval evenly
 _VERY_WORST = 8  # taken in any case, so that each round lowers the gap
 _SPARE_ROWS = 32  # that may come to violate as the others move
-
-
-@inlined
-def _ranked(keys: np.ndarray, size: int, rank: int) -> float:
-    """The key of that rank, counted from 0, among the first `size`, which it overwrites. No branch depends on a key."""
-    pivot = np.inf
-    while rank < size:
-        pivot, below, above = keys[size // 2], 0, 0
-        for place in range(size):
-            below, above = below + (keys[place] < pivot), above + (keys[place] > pivot)
-        if below <= rank < size - above:
-            break
-        side, kept = 1.0 if rank < below else -1.0, 0
-        for place in range(size):
-            key = keys[np.uintp(kept)] = keys[place]
-            kept += side * key < side * pivot
-        rank, size = rank if rank < below else rank - (size - above), kept
-    return pivot
 
 
 @brief
@@ -39,7 +20,7 @@ def _mark_least(
     for row in range(len(slope)):
         keys[np.uintp(size)] = sign * slope[row]
         size += alpha[row] != bound[row]
-    last = _ranked(keys, size, count - 1)
+    last = ranked(keys, size, count - 1)
     for row in range(len(slope)):
         inside = (alpha[row] != bound[row]) & (sign * slope[row] < last)
         chosen[row], count = chosen[row] | inside, count - inside
@@ -58,7 +39,7 @@ def worst_rows(point: Point, rising: int, falling: int) -> np.ndarray:
 
 def scattered_rows(point: Point, survey: Survey, count: int) -> np.ndarray:
     """The free rows, and violators from all over: the very worst are mostly neighbours, of which one will serve."""
-    turns = (np.arange(len(point.alpha)) + survey.want_to_rise) * _GOLDEN_RATIO  # rows come in random order
+    turns = (np.arange(len(point.alpha)) + survey.want_to_rise) * GOLDEN_RATIO  # rows come in random order
     scattered = replace(point, slope=(point.slope - survey.level) / (turns - np.floor(turns) + 1e-3))
     sides = (min(count, wanting + survey.free + _SPARE_ROWS) for wanting in (survey.want_to_rise, survey.want_to_fall))
     return point.free() | worst_rows(scattered, *sides) | worst_rows(point, _VERY_WORST, _VERY_WORST)
