@@ -304,7 +304,7 @@ _MINIMAX = np.array([
 
 @inlined
 def decay(x: Lanes, rate: float) -> Lanes:
-    """`exp(-rate * x)` to four units in the last place, in three quarters of the time."""
+    """`exp(-rate * x)` in three quarters of the time: to four units in the last place, for a rate rounded once more."""
     halvings = -rate / _LN2
     rounded = fma(x, halvings, _ROUNDER)
     rest = fma(x, halvings, _ROUNDER - rounded)

@@ -38,7 +38,7 @@ def _rank_rows(rows: np.ndarray, rank: int, out: np.ndarray) -> None:
 
 
 def ranked_in_rows(rows: np.ndarray, rank: int) -> np.ndarray:
-    """Each row's values of rank `rank - 1` and `rank`, counted from 0. On some processors NumPy takes thrice as long."""
+    """Each row's values of rank `rank - 1` and `rank`, from 0. On some processors NumPy takes thrice as long."""
     out = np.empty((2, len(rows)))
     _rank_rows(as_rows(rows), rank, out)
     return out

@@ -86,6 +86,7 @@ class Descent:
         if (count := rows.shape[0]) > _ROWS_WORTH_A_ROOM and count > self._room_rows:
             # The smaller room is one that the allocator keeps from fit to fit.
             self._room_rows = self._count if count > _FLOAT32_ROWS else min(self._count, _FLOAT32_ROWS)
+            self._room = None  # so that two are never held
             self._room = np.empty(min(int(1.02 * self.cache_bytes), 8 * (self._room_rows + 64) ** 2), np.uint8)
         return self.gram.block(rows, dtype, self._room)
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
-from svdd_opt.kernels import CODES, GAUSSIAN
+from svdd_opt.kernels import CODES, GAUSSIAN, GAUSSIAN_BY_EXP
 from svdd_opt.simd import padded
 from svdd_opt.solvers.gram import BuiltInGram, Term, distance_table, pairwise, product
 from tests.oracles import kernel_matrix
@@ -28,7 +28,10 @@ def test_sums_blocks_and_diagonals_match_scipy(name, rows, columns, features, se
 
 def test_exponential_is_exact_to_rounding():
     exponents = np.r_[0, np.geomspace(1e-18, 599, 20_000)]
-    np.testing.assert_allclose(Term(GAUSSIAN).on_pairs(exponents), np.exp(-exponents), rtol=7e-16)
+    np.testing.assert_allclose(Term(GAUSSIAN_BY_EXP).on_pairs(exponents), np.exp(-exponents), rtol=7e-16)
+    # The quick form works in base 2, so it rounds every gamma but this one.
+    np.testing.assert_allclose(Term(GAUSSIAN, np.log(2)).on_pairs(exponents), np.exp2(-exponents), rtol=7e-16)
+    np.testing.assert_allclose(Term(GAUSSIAN).on_pairs(exponents), np.exp(-exponents), rtol=0, atol=4e-16)
     assert Term(GAUSSIAN).on_pairs(np.array([601, 1e300, np.inf])).tolist() == [0, 0, 0]
 
 
