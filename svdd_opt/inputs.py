@@ -44,6 +44,11 @@ def checked_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
     return weights
 
 
+def check_some_normal_weight(weighted_normal: np.ndarray) -> None:
+    if not weighted_normal.any():
+        raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
+
+
 def negative_rows(y: ArrayLike | None, count: int) -> np.ndarray:
     """Only the label -1 marks a negative example; scikit-learn's checks pass any other label as normal."""
     if y is None:

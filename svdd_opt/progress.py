@@ -13,8 +13,8 @@ _shown = ContextVar("progress is shown", default=False)
 
 @contextmanager
 def showing(wanted: bool = True) -> Iterator[None]:
-    """Stages show only inside this context."""
-    token = _shown.set(wanted)
+    """Stages show only inside such a context that is `wanted`."""
+    token = _shown.set(wanted or _shown.get())
     try:
         yield
     finally:
@@ -22,9 +22,11 @@ def showing(wanted: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def stage(name: str, total: float | None = None, unit: str = "", done: float = 0) -> Iterator[Advance]:
+def stage(
+    name: str, total: float | None = None, unit: str = "", done: float = 0, hidden: bool = False
+) -> Iterator[Advance]:
     """Show the stage's name, its time so far and, given a `unit`, what has been added by the function yielded."""
-    if not _shown.get():
+    if hidden or not _shown.get():
         yield lambda _: None
         return
     from tqdm import tqdm

@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 # Several machine registers a value, so that the arithmetic units always have independent work.
 _FEATURES = numba.config.CPU_FEATURES  # of the processor that numba compiles for; None means this one
@@ -145,7 +145,7 @@ def transpose(_: Any, matrix: Any, top: Any, left: Any) -> Any:
     """Copy the 8 x 8 values from `matrix[top, left]` on across the diagonal. Past the end, the last row repeats."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        array, top, left = context.make_array(matrix)(context, builder, values[0]), *values[1:]
+        array, top, left = context.make_array(matrix)(context, builder, values[0]), values[1], values[2]
         height, stride = cgutils.unpack_tuple(builder, array.shape)
         last, line = builder.sub(height, top.type(1)), ir.VectorType(context.get_data_type(matrix.dtype), 8)
 
@@ -162,8 +162,8 @@ def transpose(_: Any, matrix: Any, top: Any, left: Any) -> Any:
                 builder.shuffle_vector(lines[row & ~bit], lines[row | bit], ir.VectorType(_LANE_INDEX, 8)(mask))
                 for row, mask in enumerate(masks)
             ]
-        for step, values in enumerate(lines):
-            builder.store(values, address(left, step, top), align=4)
+        for step, vector in enumerate(lines):
+            builder.store(vector, address(left, step, top), align=4)
 
     return types.void(matrix, types.intp, types.intp), emit
 
@@ -352,6 +352,7 @@ def aligned(size: int) -> np.ndarray:
     return buffer[start : start + size]
 
 
+@register_jitable
 def padded(count: int) -> int:
     """`count` rounded up to whole `Lanes`."""
     return -(-count // WIDTH) * WIDTH

@@ -45,8 +45,10 @@ def idle_cores() -> int:
     return 0 if working >= pool.cores else max(0, thread_limit() - working)
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item], worth_threads: bool = True) -> list[Result]:
     """`[function(item) for item in items]`, helped by the cores that are idle now. Calls may nest."""
+    if not worth_threads:
+        return list(map(function, items))
     pool = _pool()
     results: dict[int, Result] = {}
     waiting = list(range(len(items)))[::-1]

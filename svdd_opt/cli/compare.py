@@ -18,7 +18,6 @@ def run(options: Namespace) -> None:
         optimizers=own_optimizers(options),
         workers=options.workers,
         scheduler=options.scheduler,
-        progress=True,
         note=note,
     )
     say(f"{heading(results)}\n")

@@ -19,7 +19,6 @@ def run(options: Namespace) -> None:
             optimizers=own_optimizers(options),
             workers=options.workers,
             scheduler=options.scheduler,
-            progress=True,
         )
     except Mismatch as mismatch:
         raise ValueError(f"Not reproduced. {mismatch}") from None

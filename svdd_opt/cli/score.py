@@ -24,7 +24,6 @@ def run(options: Namespace) -> None:
         normal_label=options.normal_label,
         reading=read_options(options),
         observe=None if period is None else period.add,
-        progress=True,
     )
     note("\n".join(scoring.summary))
     if period is not None and scoring.monitor.rows:

@@ -24,7 +24,6 @@ def run(options: Namespace) -> None:
         bounds=dict(options.bounds),
         workers=options.workers,
         scheduler=options.scheduler,
-        progress=True,
         optimizer=options.optimizer,
         optimizer_options=dict(options.option),
         n_trials=check_count("--trials", options.trials, 1, MAX_TRIALS),

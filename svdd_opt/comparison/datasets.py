@@ -11,7 +11,7 @@ from svdd_opt.checks import listed
 from svdd_opt.comparison.experiment import DatasetSpec
 from svdd_opt.comparison.own import Datasets
 from svdd_opt.data.columns import Roles, read_table
-from svdd_opt.data.labels import Labels, label_key, plain, read_labels
+from svdd_opt.data.labels import Labels, label_key, read_labels
 from svdd_opt.data.named import BUNDLED, load_dataset
 from svdd_opt.data.rows import read_later
 from svdd_opt.data.schema import Schema
@@ -66,10 +66,7 @@ def read(spec: DatasetSpec, own: Datasets, labelled: bool) -> Dataset:
 def _read_files(spec: DatasetSpec, file: str, labelled: bool) -> Dataset:
     options = ReadOptions(**{field.name: getattr(spec, field.name) for field in fields(ReadOptions)})
     roles = Roles(spec.label, spec.weights, spec.ignore, spec.features)
-    if spec.test_file and spec.label and not labelled:  # the test file alone needs labels then
-        columns = read_table(file, replace(roles, label=None), options).columns
-        roles = roles if plain(spec.label) in map(plain, columns) else replace(roles, label=None)
-    table = read_table(file, roles, options)
+    table = read_table(file, roles, options, needs_label=labelled or not spec.test_file)
     if table.labels is None and labelled:
         raise ValueError(
             f'Name the label column of {file} with label = "..." (its columns: {listed(table.columns, 20)}), '

@@ -16,7 +16,7 @@ from svdd_opt.comparison.experiment import Experiment
 from svdd_opt.comparison.manifest import MANIFEST, Manifest, read_manifest
 from svdd_opt.comparison.own import Datasets, Metrics, Models, Own
 from svdd_opt.comparison.plan import Plan
-from svdd_opt.comparison.scores import AT_THE_LIMIT, COLUMNS, FIGURES
+from svdd_opt.comparison.scores import AT_THE_LIMIT, BOOKKEEPING, COLUMNS, FIGURES, LESS_IS_BETTER
 from svdd_opt.comparison.statistics import Verdict, judge
 from svdd_opt.comparison.tasks import UNTUNED, Task, jobs, safe_name, tasks
 from svdd_opt.comparison.winners import winner
@@ -103,7 +103,7 @@ class Results:
         """
         score = score or self.default_score()
         table = self.blocks(score, of)
-        if score in ("false_alarm_rate", "support_share"):  # less is better
+        if score in LESS_IS_BETTER:
             table = -table
         focus = next((name for name in table if name.lower() == (self.experiment.focus or "").lower()), None)
         return judge(table, score, focus, of)
@@ -214,7 +214,8 @@ def results_of(manifest: Manifest, plan: Callable[[], Plan]) -> Results:
                 spaces.setdefault(task.model, space)
                 first_seed.setdefault(task, (space, []))[1].extend(journal.trials[: rows[job]["trials"]])
     own_metrics = [name for name in manifest.own["metrics"] if name not in COLUMNS]
-    scores = pd.DataFrame(manifest.scores).reindex(columns=[*COLUMNS[:-4], *own_metrics, *COLUMNS[-4:]])
+    measured = [name for name in COLUMNS if name not in BOOKKEEPING]
+    scores = pd.DataFrame(manifest.scores).reindex(columns=[*measured, *own_metrics, *BOOKKEEPING])
     scores = scores.astype(dict.fromkeys(["validation", "test", *FIGURES, *own_metrics], float))
     paths = {name: source_path(folder, name) for name in manifest.own["optimizers"]}
     sources = {name: path.read_text("utf-8", "replace") for name, path in paths.items() if path.is_file()}

@@ -24,19 +24,9 @@ Scores = dict[str, Any]
 
 AT_THE_LIMIT = ["false_alarm_rate", "detection", "support_share"]
 FIGURES = [*AT_THE_LIMIT, *METRICS]  # of the winner as `Results.model` returns it
-COLUMNS = [
-    "dataset",
-    "model",
-    "seed",
-    "optimizer",
-    "validation",
-    "test",
-    *FIGURES,
-    "trials",
-    "failed",
-    "ended",
-    "params",
-]
+LESS_IS_BETTER = ("false_alarm_rate", "support_share")
+BOOKKEEPING = ["trials", "failed", "ended", "params"]
+COLUMNS = ["dataset", "model", "seed", "optimizer", "validation", "test", *FIGURES, *BOOKKEEPING]
 
 
 def final_scores(plan: Plan, job: Job, problem: Problem, trials: list[Trial], ended: str | None) -> Scores:

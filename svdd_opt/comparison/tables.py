@@ -7,6 +7,7 @@ import pandas as pd
 
 from svdd_opt.comparison.curves import Curves
 from svdd_opt.comparison.results import Results
+from svdd_opt.comparison.scores import LESS_IS_BETTER
 from svdd_opt.comparison.statistics import tally
 from svdd_opt.comparison.tasks import STUDY_KEYS, UNTUNED
 
@@ -40,7 +41,7 @@ def paper_table(results: Results, score: str | None = None, of: str = "optimizer
         ["Mean rank", *[""] * (len(keys) - 1), *(f"{ranks[name]:.2f}" if name in ranks else "" for name in names)]
     )
     table = pd.DataFrame(cells, columns=[*keys, *names])
-    merit = np.vstack([means * (-1 if score in ("false_alarm_rate", "support_share") else 1), -ranks.reindex(names)])
+    merit = np.vstack([means * (-1 if score in LESS_IS_BETTER else 1), -ranks.reindex(names)])
     best = np.argwhere(merit == np.fmax.reduce(merit, axis=1, keepdims=True))
     table.attrs = {"bold": [(row, len(keys) + column) for row, column in best.tolist()], "labels": len(keys), "foot": 1}
     return table

@@ -23,6 +23,7 @@ from svdd_opt.data.missing import (
 )
 from svdd_opt.data.opening import find_files, open_source
 from svdd_opt.data.roles import (
+    AS_ASKED,
     MOST_CATEGORIES,
     Column,
     Roles,
@@ -140,7 +141,7 @@ def _judge_words(name: str, cells: np.ndarray, forced: bool, options: ReadOption
             raise ValueError(f"Column {name!r} holds time stamps, which cannot be learnt from. Drop its --feature.")
         return Column(name, "time", "time stamps")
     if forced:
-        return Column(name, "category", "as asked")
+        return Column(name, "category", AS_ASKED)
     varied = len(distinct_cells(cells[:2000])[1]) > 10 * MOST_CATEGORIES  # spares a look at a million names
     column = judge_text(name, *category_codes(cells[:2000] if varied else cells, options.missing))
     if column.role != "category" and not is_label_name(name) and 10 * kinds[Kind.NUMBER] >= kinds.total():
@@ -182,7 +183,7 @@ def _judge(
     forced = {files.find(name, "--feature") for name in roles.features}
     gone = {key for file in files.files for key in file.keys}.difference(map(plain, files.names))
     ignored = {files.find(name, "--ignore") for name in roles.ignore if plain(name) not in gone} - forced
-    judged = {name: Column(name, "ignored", "as asked") for name in ignored}
+    judged = {name: Column(name, "ignored", AS_ASKED) for name in ignored}
     if label := roles.label or (files.first.label if files.first.label not in ignored | forced else None):
         judged[files.find(label, "label")] = Column(files.find(label, "label"), "label", "the label")
     if roles.weights is not None:
@@ -229,11 +230,20 @@ def _read_weights(files: _Files, name: str) -> np.ndarray:
 
 
 def read_table(
-    paths: StrPath | Sequence[StrPath], roles: Roles | None = None, options: ReadOptions | None = None
+    paths: StrPath | Sequence[StrPath],
+    roles: Roles | None = None,
+    options: ReadOptions | None = None,
+    *,
+    needs_label: bool = True,
 ) -> Table:
-    """Read whole files, or the files of a pattern, for training. `notes` says what was read and what was left out."""
+    """Read whole files, or the files of a pattern, for training. `notes` says what was read and what was left out.
+
+    Without `needs_label`, the files may lack the label column that `roles` names: a test file may have it alone.
+    """
     roles, options, paths = roles or Roles(), options or ReadOptions(), find_files(paths)
     files = _Files(paths, roles, options)
+    if not needs_label and plain(roles.label) not in map(plain, files.names):
+        roles = replace(roles, label=None)
     columns, numbers, codes = _judge(files, roles, options)
 
     def having(role: str) -> list[str]:

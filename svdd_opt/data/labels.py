@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from svdd_opt.checks import listed
 from svdd_opt.data.cells import MISSING, plain
@@ -17,7 +17,7 @@ _ANOMALY_WORDS = {"anomaly", "anomalous", "abnormal", "outlier", "fault", "fault
 _FLAGS = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y")]  # normal first: a flag marks the anomalies
 
 
-def label_key(label: Any) -> str:
+def label_key(label: object) -> str:
     """The same for all spellings of a label, such as 1 and "1.0"; empty for a missing one."""
     text = plain(label).replace("\N{MINUS SIGN}", "-").rstrip(".!\x00")
     if re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?", text):
@@ -43,8 +43,8 @@ class Labels:
 
 
 def read_labels(
-    y: Any,
-    normal_label: Any = None,
+    y: ArrayLike,
+    normal_label: object = None,
     *,
     trust_signs: bool = False,
     must_occur: bool = True,

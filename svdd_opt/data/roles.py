@@ -21,6 +21,7 @@ from svdd_opt.data.times import ELAPSED, number_form, stamp_parts
 Role = Literal["reading", "category", "time", "label", "weight", "identifier", "counter", "text", "empty", "ignored"]
 MOST_LABELS = 30
 MOST_CATEGORIES = 30
+AS_ASKED = "as asked"
 _LOOKS_LIKE_A_LABEL = "looks like a label; to use it, pass --label"
 
 
@@ -236,7 +237,7 @@ def sentences(columns: Sequence[Column]) -> list[str]:
     for (doubtful, role, reason), names in groups.items():
         start = {
             "reading": f"Learning from {len(names):,} column(s)" + (f" ({reason})" if reason != "numbers" else ""),
-            "category": f"Categories ({reason})",
+            "category": f"{'Categories' if reason == AS_ASKED else 'Possible categories'} ({reason})",
         }.get(role, f"Not learnt from ({reason})")
         lines.append(f"{'Please check. ' if doubtful else ''}{start}: {', '.join(names)}.")
     return lines

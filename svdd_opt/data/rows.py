@@ -51,7 +51,9 @@ class Batch:
 class Rows:
     """Iterate once for the batches. `count`, `missing` and `notes` cover the batches handed out so far."""
 
-    def __init__(self, source: Source, schema: Schema, options: ReadOptions, label: str | None, guess_label: bool):
+    def __init__(
+        self, source: Source, schema: Schema, options: ReadOptions, label: str | None, guess_label: bool
+    ) -> None:
         self._source, self._schema, self.title, self.live = source, schema, source.title, source.live
         self.count, self.missing, self._problems = 0, MissingCounts(), 0
         self.reads_times = True  # else the stamps are only carried along, which is quicker

@@ -126,7 +126,8 @@ class Backtest:
     def promise(self, limit: float, rate: float) -> Promise:
         from scipy.special import betaincinv
 
-        independent, doubt = self._independent_rows(), None
+        doubt: Doubt | None = None
+        independent = self._independent_rows()
         alarms = rate * (independent + 1)
         low, high = betaincinv(alarms, independent + 1 - alarms, [0.05, 0.95])
         if self.ordered:  # the range takes in what the limit would have done over the record
@@ -136,4 +137,4 @@ class Backtest:
             high = max(high, np.quantile(shares, 0.9), (self.forecasts < limit).mean() if len(self.forecasts) else 0)
             doubt = "short" if rate * independent < _LEAST_ALARMS else None
             doubt = "drift" if self.drifts or self._widening_wanted(self._reined_in()) > _MOST_UNDER_DRIFT else doubt
-        return Promise(rate, float(low), float(high), len(self.scores), independent, self.ordered, doubt)  # type: ignore[arg-type]
+        return Promise(rate, float(low), float(high), len(self.scores), independent, self.ordered, doubt)

@@ -1,6 +1,6 @@
 """From the scores of a row and of its views to one score, on one scale whatever past the row has."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -87,7 +87,7 @@ class Blend(BaseEstimator):
                 blended[rows] = self._on_top_scale(levels[rows], tier)
         return -np.exp(blended)
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return {"top": self.top_, "medians": self.medians_, "units": self.units_, "knots": self.knots_}
 
     def read_state(self, state: State) -> None:

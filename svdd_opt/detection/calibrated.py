@@ -121,7 +121,7 @@ class CalibratedDetector(LimitedDetector):
     def read_params(cls, stored: dict[str, Any]) -> dict[str, Any]:
         return stored
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return super().write_state() | {"estimator": self.estimator_}
 
     def read_state(self, state: State) -> None:

@@ -24,6 +24,8 @@ _DRIFT_BLOCKS = 3  # in succession outside the normal levels
 _APPROACH_BLOCKS = 8  # over which the way out must have been gradual
 _GRADUAL = 0.5  # the largest share of that way in one block
 
+Describe = Callable[[np.ndarray], tuple[str, dict[int, float]]]
+
 
 @dataclass(frozen=True)
 class Event:
@@ -74,13 +76,12 @@ class Anomalies:
     `describe` turns the mean of the alarms' details into words and expected values.
     """
 
-    def __init__(self, rate: float, cluster: float, describe: Callable[[np.ndarray], tuple[str, dict[int, float]]]):
+    def __init__(self, rate: float, cluster: float, describe: Describe) -> None:
         """`cluster`: how many false alarms usually come together, and so count as one."""
         share = max(_FAULT_ALARM_SHARE, (1 + rate) / 2 - 0.25)
         self._up, self._down = math.log(share / rate) / cluster, math.log((1 - rate) / (1 - share)) / cluster
-        self._describe, self._episode = describe, None
-
-    _episode: _Episode | None
+        self._describe = describe
+        self._episode: _Episode | None = None
 
     def add(self, mark: Mark, score: float, severity: float, alone: float, details: np.ndarray) -> Iterator[Event]:
         """One alarm. `severity` is 1 at the limit; `alone` is the same for the row without its past."""
@@ -159,17 +160,10 @@ class Outages:
         for sensor, first, last, lost in ended:
             if lost or last.row - first.row + 1 >= _ABSENT_ROWS:
                 together.setdefault((first.row, last.row), (first, last, []))[2].append(self._names[sensor])
+        causes = {span: "; ".join(f"{name} missing" for name in names) for span, (_, _, names) in together.items()}
         return [
-            Event(
-                first.row,
-                last.row,
-                first.stamp,
-                last.stamp,
-                "missing",
-                math.nan,
-                "; ".join(f"{n} missing" for n in names),
-            )
-            for first, last, names in together.values()
+            Event(*span, first.stamp, last.stamp, "missing", math.nan, causes[span])
+            for span, (first, last, _) in together.items()
         ]
 
 

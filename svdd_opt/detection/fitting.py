@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from svdd_opt.detection import folds
-from svdd_opt.detection.backtest import Backtest
+from svdd_opt.detection.backtest import Backtest, Source
 from svdd_opt.detection.blend import Blend
 from svdd_opt.detection.judging import Judge
 from svdd_opt.detection.lasting_faults import row_settings, time_settings
@@ -72,6 +72,6 @@ def fit_and_backtest(
         blend = Blend(smoothing).fit(np.vstack(scores), np.concatenate(depths))
         judge = replace(judge, blend=blend)
     blended = [judge.blended(look, judge.new_stream()) for look in looks]
-    source = "other rows" if rows.splits[0][0] is rows.final else "folds"
+    source: Source = "other rows" if rows.splits[0][0] is rows.final else "folds"
     count = len(rows.splits)
-    return judge, Backtest.of(blended[:count], source, rows.facts.ordered, blended[count:], bool(rows.facts.drifting))  # type: ignore[arg-type]
+    return judge, Backtest.of(blended[:count], source, rows.facts.ordered, blended[count:], bool(rows.facts.drifting))

@@ -78,8 +78,10 @@ def judge_rows(X: np.ndarray, ordered: bool = False) -> Verdict:
 
 def _dithered(X: np.ndarray) -> np.ndarray:
     """Sensors that read in coarse, even steps are spread out within each step, lest an outer step seem a group."""
+    if X.shape[1] > MAX_RELATED_FEATURES:  # among so many, one sensor's step is as nothing
+        return X
     dithered = X
-    for place, column in enumerate(X.T if X.shape[1] <= MAX_RELATED_FEATURES else ()):  # else one step is as nothing
+    for place, column in enumerate(X.T):
         values = np.unique(column[:: -(-len(column) // _SCALING_ROWS)])
         gaps = np.diff(values)
         jumps = gaps > _JITTER * gaps.max(initial=0)

@@ -52,6 +52,8 @@ class LastingFaults:
     `rows` is the objective of the same pipeline for single rows; it knows the parameters of the row's own model.
     """
 
+    why_no_fidelity = "A dynamic detector needs unbroken rows. To judge each alone: --no-dynamic, or dynamic=False."
+
     def __init__(
         self,
         rows: ModelObjective,

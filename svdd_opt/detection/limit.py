@@ -77,6 +77,11 @@ class LimitedDetector(OutlierMixin, BaseEstimator):
         """The range in which to expect the false-alarm rate, and whether the training rows can tell."""
         return self.backtest_.promise(self.offset_, self.expected_false_alarm_rate_)
 
+    @property
+    def lingering_rows(self) -> int:
+        """For how many rows after its end a fault can still raise the scores."""
+        return 0
+
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         raise NotImplementedError
 
@@ -96,7 +101,7 @@ class LimitedDetector(OutlierMixin, BaseEstimator):
         scores = self.score_samples(X)
         return p_values(self.calibration_scores_, scores)
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return {
             "calibration_scores": self.calibration_scores_,
             "backtest": vars(self.backtest_),

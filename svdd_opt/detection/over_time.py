@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -94,7 +94,7 @@ class ViewModels(BaseEstimator):
         """Each sensor's root mean square change from one row to the next, in its own units."""
         return np.concatenate([forecast.usual_move_ * forecast.scale_ for forecast in self.forecasts_])
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return {name: getattr(self, f"{name}_") for name in ("forecasts", "usual", "centers", "scales", "models")}
 
     def read_state(self, state: State) -> None:

@@ -174,10 +174,10 @@ def _final_rows_and_splits(
 
 
 def within(splits: list[Split], rows: np.ndarray, count: int) -> list[Split]:
-    """The splits, cut down to `rows` and numbered within them."""
+    """The splits, cut down to `rows` and numbered within them. A row that a bootstrap repeats counts once."""
     place = np.full(count, -1)
     place[rows] = np.arange(len(rows))
-    cut = [[np.sort(place[side][place[side] >= 0]) for side in split] for split in splits]
+    cut = [[np.unique(place[side][place[side] >= 0]) for side in split] for split in splits]
     usable = [(train, test) for train, test in cut if len(train) > 1 and len(test)]
     if not usable:
         raise ValueError("No fold of cv has normal rows on both its training and its test side.")

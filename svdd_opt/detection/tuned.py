@@ -44,6 +44,10 @@ if TYPE_CHECKING:
 Rows: TypeAlias = ArrayLike | pd.DataFrame | Record
 
 
+class LeftOutWarning(UserWarning):
+    """Some rows could not be used."""
+
+
 def _run(study: Study, budget: int, callback: Callable[[Trial], None] | None, client: "Client | None") -> Study:
     def report(trial: Trial) -> None:
         advance(trial.fidelity)
@@ -161,13 +165,8 @@ class TunedSVDD(LimitedDetector):
         record = training_record(self, X)
         with stage("Examining the rows"):
             rows = TrainingRows.of(record, y, sample_weight, choices)
-        if rows.dynamic and self.optimizer == "halving":
-            raise SettingError(
-                "halving thins the rows, which a dynamic detector needs unbroken. "
-                "Choose another optimizer, or judge each row alone: --no-dynamic, or dynamic=False in Python."
-            )
         if rows.facts.too_empty:
-            warnings.warn(wording.too_empty(rows.facts), stacklevel=2)
+            warnings.warn(wording.too_empty(rows.facts), LeftOutWarning, stacklevel=2)
 
         pipeline = recipe.pipeline(self.kernel, self.pca, rows.facts.ordered)
         for_rows, objective = recipe.objectives(pipeline, rows, self.metric, choices.seed)
@@ -211,6 +210,11 @@ class TunedSVDD(LimitedDetector):
     @property
     def dynamic_(self) -> bool:
         return self.judge_.blend is not None
+
+    @property
+    def lingering_rows(self) -> int:
+        views, blend = self.judge_.scorer.views, self.judge_.blend
+        return 0 if views is None or blend is None else views.full_depth + blend.smoothing - 1
 
     @property
     def normal_label_(self) -> str | None:
@@ -272,7 +276,7 @@ class TunedSVDD(LimitedDetector):
             raise ValueError("No calibration row can be judged: each lacks most readings, or has an unknown category.")
         looks, depths, usable = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
         if not usable.all():
-            warnings.warn(f"Left out {(~usable).sum():,} calibration row(s) that cannot be judged.", stacklevel=2)
+            warnings.warn(wording.unjudged(int((~usable).sum())), LeftOutWarning, stacklevel=2)
         scores = looks[usable, 0]
         if (blend := self.judge_.blend) is not None:
             scores = blend.align(looks[usable], depths[usable]).apply(looks, depths, blend.new_memory())[usable]
@@ -314,7 +318,7 @@ class TunedSVDD(LimitedDetector):
     def read_params(cls, stored: dict[str, Any]) -> dict[str, Any]:
         return settings.read_settings(stored)
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         judge = self.judge_
         return (
             super().write_state()

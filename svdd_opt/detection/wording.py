@@ -9,6 +9,7 @@ from scipy.special import bdtrc
 from svdd_opt.checks import listed
 from svdd_opt.detection.backtest import Backtest, Promise
 from svdd_opt.detection.facts import Facts
+from svdd_opt.detection.limit import LimitedDetector
 
 if TYPE_CHECKING:
     from svdd_opt.detection.tuned import TunedSVDD
@@ -32,6 +33,11 @@ def number(value: float, digits: int = 4) -> str:
 
 def too_empty(facts: Facts) -> str:
     return f"Left out {facts.too_empty:,} row(s) with under half of their readings."
+
+
+def unjudged(count: int) -> str:
+    why = "they lack too many readings, or have a category that training never saw. Such rows will still alarm"
+    return f"Left out {count:,} calibration row(s) that cannot be judged: {why}."
 
 
 def _rows(facts: Facts) -> list[str]:
@@ -127,6 +133,13 @@ def outcome(alarm: np.ndarray, normal: np.ndarray, expected_rate: float, counts:
     if not anomalies:
         return f"No labelled anomalies, and {false_alarms}."
     return f"Detected {detected / anomalies:.1%} ({detected:,} of {anomalies:,} anomalies) at {false_alarms}."
+
+
+def trailing(detector: LimitedDetector, alarm: np.ndarray, normal: np.ndarray) -> str:
+    """Why labels make a dynamic detector's false alarms look more than they are; empty if they do not."""
+    if not (detector.lingering_rows and (alarm & normal).any() and (alarm & ~normal).any()):
+        return ""
+    return f" Alarms can go on for {detector.lingering_rows} rows after a fault, and count as false ones here."
 
 
 def contradiction(alarm: np.ndarray, normal: np.ndarray, promised: Promise, counts: np.ndarray | int = 1) -> str | None:

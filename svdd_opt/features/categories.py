@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -91,7 +91,7 @@ class Categories(BaseEstimator):
             values, units = effect.remove(values, codes), effect.spreads[codes] * (1.0 if units is None else units)
         return Adjusted(values, unseen, units)
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return {"effects": [vars(effect) for effect in self.effects_]}
 
     def read_state(self, state: State) -> None:

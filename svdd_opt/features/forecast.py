@@ -1,7 +1,7 @@
 """Each reading's surprise: how far it lies from its forecast, a ridge regression on the two rows before."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -199,7 +199,7 @@ class Forecast(BaseEstimator):
         _surprises(levels, moves, follows, *matrices, past.lags, past.counts, surprises, depths)
         return surprises, moves / self.usual_move_, depths
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         names = "center", "scale", "drifting", "usual_move", "limits", "coefficients", "precision", "whitening"
         return {name: getattr(self, f"{name}_") for name in names}
 

@@ -1,6 +1,6 @@
 """Standing in for absent readings, so that a row is judged by the readings that it has."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -85,7 +85,7 @@ class GapFiller(BaseEstimator):
         filled[rows] = np.where(absent[rows], guesses, X[rows])
         return filled
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return {"center": self.center_, "scale": self.scale_, "precision": self.precision_, "donors": self.donors_}
 
     def read_state(self, state: State) -> None:

@@ -14,7 +14,7 @@ from svdd_opt.features.drift import further_drift
 from svdd_opt.features.gaps import MAX_RELATED_FEATURES
 from svdd_opt.features.relevance import deviation_ratios, learn_weights
 from svdd_opt.features.sample import MAD_TO_DEVIATION, Sample, counted, standardised
-from svdd_opt.inputs import checked_rows, checked_weights, negative_rows
+from svdd_opt.inputs import check_some_normal_weight, checked_rows, checked_weights, negative_rows
 from svdd_opt.kernels import SQUARED_DISTANCE
 from svdd_opt.solvers.gram import Term, pairwise, product
 from svdd_opt.storage import State, save_model
@@ -108,9 +108,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def _typical(self, rows: np.ndarray, weights: np.ndarray) -> Sample:
-        kept = weights > 0
-        if not kept.any():
-            raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
+        check_some_normal_weight(kept := weights > 0)
         if self.ignore_below is not None:
             kept = counted(weights, check_number("ignore_below", self.ignore_below, above=0, at_most=1))
         equal = self.ignore_below is not None or not np.ptp(weights[kept])
@@ -200,7 +198,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         return self.apply(X)
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         scales = {"center": self.center_, "scale": self.scale_, "compress": self.compress_}
         return scales | {"shift": self.shift_, "gain": self.gain_, "rotation": self.rotation_}
 

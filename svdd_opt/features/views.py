@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svdd_opt.simd import WIDTH, aligned, compiled, load, spread, store
+from svdd_opt.simd import WIDTH, aligned, compiled, load, padded, spread, store
 from svdd_opt.threads import thread_map
 
 VIEWS = ("step", "mean", "spread", "motion")
@@ -48,7 +48,7 @@ def _window_sums(
     wherever a file is cut. The `rows` must rise.
     """
     size = values.shape[1]
-    width = -(-3 * size // WIDTH) * WIDTH
+    width = padded(3 * size)
     # The last `span` rows' values, squares and counts, in a ring that holds each row twice, so that a span is unbroken.
     terms, totals, ready = aligned(2 * span * width), aligned(width), 0
     terms.fill(0.0)
@@ -98,7 +98,7 @@ def make_views(
         (all_surprises, usual[0], span, rows, depths, mean, noise),
         (all_moves, usual[1], span, rows, depths, unused, motion),
     ]
-    list((thread_map if mean.size > _VALUES_WORTH_THREADS else map)(lambda job: _window_sums(*job), jobs))
+    thread_map(lambda job: _window_sums(*job), jobs, mean.size > _VALUES_WORTH_THREADS)
     step = surprises[rows]
     if (unknown := np.isnan(step)).any():  # the known ones stand for all
         step = np.where(unknown, 0.0, step) * np.sqrt(size / np.maximum(size - unknown.sum(axis=1, keepdims=True), 1))

@@ -119,7 +119,7 @@ class KernelDetector(OutlierMixin, BaseEstimator):
         self.training_scores_ = self.offset_ - scores
         self.score_scale_ = float(np.abs(self.offset_ - group_scores).max()) or 1.0
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         """What both detectors store. Not `fit_seconds_`: the same fit should give the same file."""
         return {
             "terms": [[NAMES[term.code], *term[1:]] for term in self.terms_],

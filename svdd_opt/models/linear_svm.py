@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,7 +83,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
             )
         return plane
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         return {
             "classes": self.classes_,
             "coef": self.coef_,

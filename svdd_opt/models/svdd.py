@@ -1,7 +1,7 @@
 """Support Vector Data Description (Tax and Duin 2004)."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +34,7 @@ class SVDD(KernelDetector):
     nu : the largest share of the normal rows that may lie outside, in (0, 1].
     C : replaces `nu` when given: C = 1 / (nu n).
     C_negative : the cost of a negative example; by default C.
-    solver : "auto"; "smo", which lacks its shortcuts for narrow kernels; or the name of an installed qpsolvers back
+    solver : "auto"; "smo", which is slower and has the bits of 0.1.0; or the name of an installed qpsolvers back
         end, which then solves the dense dual.
     cache_size : MiB for the largest kernel block that "auto" may hold.
     max_iter : SMO steps before a `ConvergenceWarning`; -1 means 2 million plus 100 a row.
@@ -205,7 +205,7 @@ class SVDD(KernelDetector):
         """The distance to the centre in feature space; compare it with `radius_`."""
         return np.sqrt(np.maximum(self.squared_distance(X), 0.0))
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         own = {"C": self.C_, "origin": self.origin_, "center_norm": self.center_norm_, "radius": self.radius_}
         return super().write_state() | own | {"vanishing": self.vanishing_}
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from svdd_opt.inputs import check_some_normal_weight
 from svdd_opt.kernels import GAUSSIAN
 from svdd_opt.simd import padded
 from svdd_opt.solvers.duplicates import Groups
@@ -36,8 +37,7 @@ class Training:
         kept, used = weights.nonzero()[0], X
         if len(kept) < len(weights):
             used, negative, weights = X[kept], negative[kept], weights[kept]
-        if negative.all():
-            raise ValueError("Every normal row has a sample weight of zero. Give at least one a weight above zero.")
+        check_some_normal_weight(~negative)
         groups = Groups.of(used, negative) if isinstance(used, np.ndarray) else Groups.singles(len(kept))
         rows = take(used, groups.leaders)
         return cls(X, kept, groups, weights, negative, rows, groups.total(weights), negative[groups.leaders])
@@ -59,11 +59,8 @@ class Training:
         """The training on the rows of X under that mask. Its groups keep their order, in which a table is quick."""
         inside = chosen[self.kept]
         present, leaders, members = np.unique(self.groups.members[inside], return_index=True, return_inverse=True)
-        groups, weights, kept = (
-            Groups(members, leaders),
-            self.row_weights[inside],
-            chosen.cumsum()[self.kept[inside]] - 1,
-        )
+        groups, weights = Groups(members, leaders), self.row_weights[inside]
+        kept = chosen.cumsum()[self.kept[inside]] - 1
         per_group = take(self.rows, present), groups.total(weights), self.negative[present]
         return Training(
             self.X[chosen], kept, groups, weights, self.row_negative[inside], *per_group, self.table, self.variance

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -32,12 +31,6 @@ _MOST_OPEN_PAIRS = 12
 
 def _some(tables: Tables, *names: str) -> Tables:
     return {name: tables[name] for name in names if name in tables}
-
-
-def _single(draw: Callable[..., Axes], height: float = style.SIZE[1]) -> Figure:
-    picture = style.figure((style.SIZE[0], height))
-    draw(ax=picture.add_subplot())
-    return picture
 
 
 def _rows_high(count: int) -> float:
@@ -134,7 +127,7 @@ def _tests(results: Results, tables: Tables, title: str, score: str, of: str) ->
     if len(verdict.pairs):
         draw = partial(plots.plot_critical_difference, results, score, of)
         count = len(verdict.mean_ranks)
-        figures[f"critical_difference_{prefix}"] = _single(
+        figures[f"critical_difference_{prefix}"] = style.drawn(
             draw, _rows_high(count) if verdict.focus else 1.6 + 0.2 * count
         )
         if verdict.focus is None and verdict.mean_ranks.nunique() > 1:
@@ -161,7 +154,7 @@ def _winners(results: Results, tables: Tables) -> Section:
     )
     height = _rows_high(len(results.optimizers if len(results.models) == 1 else results.models))
     shown: list[str] = [name for name in ("false_alarm_rate", "detection") if name in results.figures]
-    figures = {name: _single(partial(plots.plot_winners, results, name), height) for name in shown}
+    figures = {name: style.drawn(partial(plots.plot_winners, results, name), height) for name in shown}
     return Section(
         "The winners", [text, *words.at_the_limit(results)], figures, _some(tables, "winners", "winners_by_dataset")
     )
@@ -185,7 +178,7 @@ def _outcomes(results: Results, tables: Tables) -> list[Section]:
             text += (
                 " Validation ranks against pseudo-anomalies and the test against real ones, so the two differ in kind."
             )
-        gap = _single(partial(plots.plot_validation_gap, results), _rows_high(len(results.optimizers) + 1))
+        gap = style.drawn(partial(plots.plot_validation_gap, results), _rows_high(len(results.optimizers) + 1))
         sections.append(_tests(results, tables, f"Validation scores ({metric})", "validation", "optimizer"))
         sections.append(Section("Validation against test", [text], {"validation_against_test": gap}))
     return sections
@@ -203,8 +196,8 @@ def _progress(results: Results, tables: Tables) -> list[Section]:
                 "for one data set, model and seed. Seconds count the objective and the optimizer."
             ],
             {
-                "regret": _single(partial(plots.plot_regret, results), height),
-                "regret_by_seconds": _single(partial(plots.plot_regret, results, "seconds"), height),
+                "regret": style.drawn(partial(plots.plot_regret, results), height),
+                "regret_by_seconds": style.drawn(partial(plots.plot_regret, results, "seconds"), height),
             },
         ),
         Section(
@@ -212,8 +205,8 @@ def _progress(results: Results, tables: Tables) -> list[Section]:
             [f"The targets are regrets of {', '.join(map(str, TARGETS))}."]
             + ["The table gives the calls needed to match what random search has at its end."] * len(matching),
             {
-                "targets": _single(partial(plots.plot_targets, results), height),
-                "ranks": _single(partial(plots.plot_ranks, results), height),
+                "targets": style.drawn(partial(plots.plot_targets, results), height),
+                "ranks": style.drawn(partial(plots.plot_ranks, results), height),
             },
             matching,
         ),

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ def plot_convergence(study: Study | StrPath, *, ax: Axes | None = None) -> Axes:
     return draw_convergence(_trials_and_space(study)[0], ax)
 
 
-def draw_convergence(trials: list[Trial], ax: Axes | None = None) -> Any:
+def draw_convergence(trials: list[Trial], ax: Axes | None = None) -> Axes:
     ax = style.axes(ax)
     losses = np.array([trial.loss for trial in trials])
     fidelities = np.array([trial.fidelity for trial in trials])
@@ -72,7 +72,7 @@ def plot_front(
 
 def draw_front(
     trials: list[Trial], names: Sequence[str] = ("First loss", "Second loss"), ax: Axes | None = None
-) -> Any:
+) -> Axes:
     losses = np.array([trial.values[:2] for trial in largest(trials) if trial.values])
     if not len(losses):
         raise ValueError("A front needs successful trials of an objective that returns several losses.")
@@ -96,7 +96,7 @@ def findings(trials: list[Trial], space: SearchSpace) -> dict[str, Figure]:
     from svdd_opt.search.importance import importances
 
     best, shares = best_trial(trials), {}
-    figures = {"front": draw_front(trials, ax=style.figure().add_subplot()).figure} if best.values else {}
+    figures = {"front": style.drawn(partial(draw_front, trials))} if best.values else {}
     if weights := weight_shares(best.params):
         shares["feature_weights"] = pd.Series(weights), "Share of the best trial's feature weights"
     if len(space) > 1:
@@ -104,11 +104,11 @@ def findings(trials: list[Trial], space: SearchSpace) -> dict[str, Figure]:
             shares["importances"] = importances(trials, space), "What mattered: share in the differences between trials"
     for name, (series, label) in shares.items():
         height = 0.9 + 0.3 * min(len(series), _MOST_BARS + 1)
-        figures[name] = draw_shares(series, label, style.figure((style.SIZE[0], height)).add_subplot()).figure
+        figures[name] = style.drawn(partial(draw_shares, series, label), height)
     return figures
 
 
-def draw_shares(shares: pd.Series, label: str, ax: Axes | None = None) -> Any:
+def draw_shares(shares: pd.Series, label: str, ax: Axes | None = None) -> Axes:
     """Bars for the first few of these shares of a whole, and a line where they would all be equal."""
     ax, shown, rest = style.axes(ax), shares.iloc[:_MOST_BARS], shares.iloc[_MOST_BARS:]
     names = [style.text(name, 24) for name in shown.index]

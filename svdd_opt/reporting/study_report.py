@@ -1,5 +1,6 @@
 """The report of one study."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,7 @@ def write_study_report(folder: Path, title: str, lead: str, journal: Journal, be
     search = Section(
         "The search",
         [f"{len(trials):,} trials, {failed:,} failed. The least loss is {best.loss:.4g}."],
-        {"convergence": draw_convergence(trials, style.figure().add_subplot()).figure} | findings(trials, space),
+        {"convergence": style.drawn(partial(draw_convergence, trials))} | findings(trials, space),
         {"chosen": pd.DataFrame(chosen, columns=["parameter", "chosen value"], dtype=object)},
     )
     images = write_page(folder / "report.html", title, lead, [*before, search])

@@ -1,6 +1,7 @@
 """One look for every picture. The colours are Okabe and Ito's, and shape or dash always repeats what colour says."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,6 +56,13 @@ def text(value: object, longest: int = 60) -> str:
 def figure(size: tuple[float, float] = SIZE) -> Figure:
     """A figure that pyplot does not know, for writing to a file."""
     return Figure(figsize=size, layout="constrained")
+
+
+def drawn(draw: Callable[..., object], height: float = SIZE[1]) -> Figure:
+    """Such a figure with one picture, which `draw(ax=...)` makes."""
+    picture = figure((SIZE[0], height))
+    draw(ax=picture.add_subplot())
+    return picture
 
 
 def axes(ax: Axes | None = None, three_d: bool = False) -> Any:

@@ -20,9 +20,8 @@ class Trace:
 
     def __init__(self) -> None:
         self.rows, self.width, self.dated = 0, 1, False
-        self.buckets = np.empty(
-            (0, 5)
-        )  # minus the least score, the largest, any alarm, any row unjudged, minus the time
+        # Per bucket: minus the least score, the largest, any alarm, any row unjudged, minus the time.
+        self.buckets = np.empty((0, 5))
         self._labels, self._bits = np.empty(0, dtype=np.int64), dict[object, int]()
 
     def add(
@@ -32,16 +31,13 @@ class Trace:
         if places.dtype.kind == "M":
             self.dated, places = True, dates.date2num(places)
         ends = [np.where(judged, sign * scores, np.nan) for sign in (-1, 1)]
-        values, marks = (
-            np.column_stack([*ends, alarms & judged, ~judged, -places]),
-            np.zeros(len(scores), dtype=np.int64),
-        )
+        values = np.column_stack([*ends, alarms & judged, ~judged, -places])
+        marks = np.zeros(len(scores), dtype=np.int64)
         if labels is not None:
             codes, distinct = pd.factorize(labels)
-            for label in (
-                distinct.tolist()[: _LABEL_BITS + 1 - len(self._bits)] if len(self._bits) <= _LABEL_BITS else ()
-            ):
-                self._bits.setdefault(label, 1 << len(self._bits))
+            for label in [label for label in distinct.tolist() if label not in self._bits]:
+                if len(self._bits) <= _LABEL_BITS:
+                    self._bits[label] = 1 << len(self._bits)
             marks = np.array([self._bits.get(label, 1 << _LABEL_BITS) for label in distinct.tolist()])[codes]
         starts = np.r_[np.arange(len(self.buckets)) * self.width, self.rows + np.arange(len(scores))]
         self.rows += len(scores)
@@ -66,11 +62,8 @@ class Trace:
     ) -> Axes:
         """`faults` are the labels to shade."""
         ax = style.axes(ax)
-        x, (low, high), (alarms, unjudged) = (
-            self._places(ax),
-            (self.buckets[:, :2] * [-1, 1]).T,
-            self.buckets[:, 2:4].T > 0,
-        )
+        x, (low, high) = self._places(ax), (self.buckets[:, :2] * [-1, 1]).T
+        alarms, unjudged = self.buckets[:, 2:4].T > 0
         faulty = self._labels & sum(bit for label, bit in self._bits.items() if label in faults) > 0
         spans = [(x[start], x[min(stop, len(x) - 1)] - x[start]) for start, stop in stretches(faulty)]
         if spans:

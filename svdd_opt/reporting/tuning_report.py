@@ -7,8 +7,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from svdd_opt.checks import listed
 from svdd_opt.detection import wording
@@ -33,12 +31,6 @@ def _table(rows: list, columns: list[str], what: str, labels: int | None = None)
     if len(table) > _FOLDED_ROWS:
         table.attrs["folded"] = f"Show all {len(table):,} {what}"
     return table
-
-
-def _drawn(draw: Callable[[Axes], object]) -> Figure:
-    picture = style.figure()
-    draw(picture.add_subplot())
-    return picture
 
 
 def _sight(tuning: Tuning) -> Section:
@@ -85,14 +77,14 @@ def _test(tuning: Tuning) -> Iterator[Section]:
         trace = Trace().add(
             scores, scores > limit, evidence.times if len(evidence.times) else None, faulty if len(faulty) else None
         )
-        figures["test_chart"] = _drawn(lambda ax: trace.draw(limit, ax))
+        figures["test_chart"] = style.drawn(lambda ax: trace.draw(limit, ax))
         title, text = "The test file", [*filter(None, [tuning.test_result]), *tuning.findings.test_notes]
     else:
         held_out = -tuning.detector.calibration_scores_
         scores, faulty = np.r_[held_out, scores], np.r_[np.zeros(len(held_out), dtype=bool), faulty]
         title, text = "The labelled anomalies", ["They guided the search, so this curve is optimistic."]
     if faulty.any() and not faulty.all():
-        figures["roc"] = _drawn(lambda ax: draw_roc(faulty, scores, limit, ax))
+        figures["roc"] = style.drawn(lambda ax: draw_roc(faulty, scores, limit, ax))
     if figures:
         yield Section(title, text, figures)
 
@@ -109,9 +101,9 @@ def _backtest(tuning: Tuning) -> Section:
     if detector.facts_ is None and len(backtest.sizes) == 1:
         text.append("This model keeps those scores in order of size, not of time.")
     trace = Trace().add(-backtest.scores, backtest.scores < limit)
-    figures = {"held_out_scores": _drawn(lambda ax: trace.draw(-limit, ax, "Held-out normal rows"))}
+    figures = {"held_out_scores": style.drawn(lambda ax: trace.draw(-limit, ax, "Held-out normal rows"))}
     if len(backtest.sizes) > 1:
-        figures["backtest"] = _drawn(lambda ax: draw_backtest(backtest, limit, detector.promise_, ax))
+        figures["backtest"] = style.drawn(lambda ax: draw_backtest(backtest, limit, detector.promise_, ax))
     return Section("False alarms: the backtest", text, figures)
 
 

@@ -4,7 +4,7 @@ import inspect
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from svdd_opt.search.space import Params
 
 # From parameters, and perhaps the keyword `fidelity`, to one loss or several.
 Objective = Callable[..., float | Sequence[float]]
+
+
+@runtime_checkable
+class RefusesFidelity(Protocol):
+    """An objective that can tell its user why it takes no `fidelity`."""
+
+    why_no_fidelity: str
 
 
 class Outcome(NamedTuple):
@@ -42,7 +49,8 @@ def call_objective(objective: Objective, params: Params, fidelity: float = 1.0) 
 
 def check_takes_fidelity(objective: Objective) -> None:
     if "fidelity" not in inspect.signature(objective).parameters:
+        remedy = "A function of your own can take the share: objective(params, fidelity=1.0)."
         raise ValueError(
             "This optimizer tries settings on a share of the rows, which this objective cannot do. Choose another, "
-            "such as tpe. A function of your own can take the share: objective(params, fidelity=1.0)."
+            f"such as tpe. {objective.why_no_fidelity if isinstance(objective, RefusesFidelity) else remedy}"
         )

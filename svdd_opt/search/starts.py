@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 from svdd_opt.checks import check_choice
 from svdd_opt.files import StrPath
 from svdd_opt.search.journal import Trial, read_study
+from svdd_opt.search.replay import point
 from svdd_opt.search.selection import front, largest, losses_of
 from svdd_opt.search.space import Choice, Dimension, Params, SearchSpace
 
@@ -70,4 +71,4 @@ def _best_of(space: SearchSpace, trials: list[Trial]) -> list[Params]:
 
 
 def _distinct(points: Iterable[Params]) -> list[Params]:
-    return list({frozenset(point.items()): point for point in points}.values())
+    return list({point(stored): stored for stored in points}.values())

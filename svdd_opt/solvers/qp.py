@@ -25,7 +25,7 @@ TIGHT = {
 }
 
 
-def check_backend(name: Any) -> str:
+def check_backend(name: object) -> str:
     import qpsolvers
 
     return check_choice("solver", name, [*OWN_SOLVERS, *qpsolvers.available_solvers])

@@ -84,7 +84,7 @@ class Storable(Protocol):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]: ...
 
-    def write_state(self) -> dict[str, Any]:
+    def write_state(self) -> dict[str, object]:
         """What fitting found, by name: numbers, arrays, JSON values and other storable estimators."""
 
     def read_state(self, state: State) -> None:

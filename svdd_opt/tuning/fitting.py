@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -21,7 +22,7 @@ from svdd_opt.threads import thread_map
 Rows = Any  # an array, a DataFrame, a sparse matrix or a list: whatever the estimator takes
 Result = TypeVar("Result")
 
-_CACHED_VALUES = 60_000_000  # preprocessed values, or distances, kept between trials
+_CACHED_VALUES = 60_000_000  # preprocessed values, or distances, kept between trials: 480 MB
 _FEATURES_WORTH_A_TABLE = 64  # from here on, looking a distance up is quicker than computing it
 _TABLE_COST = 500  # trials times features, over which a table saves about as much as it costs to make
 _ROWS_WORTH_THREADS = 600
@@ -129,7 +130,8 @@ class CrossFitting:
 
     def __init__(self, training: Training, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
         self._training, self._splits = training, splits
-        self._size = len(splits) * math.prod(np.shape(training.X))
+        # A fold holds its training rows twice: as given, and with equal ones merged.
+        self._size = sum(2 * len(train) + len(test) for train, test in splits) * math.prod(np.shape(training.X)[1:])
         self._table_size = sum(len(train) * (len(train) + len(test)) for train, test in splits)
         self._kept: dict[object, _Kept] = {}
 
@@ -143,7 +145,7 @@ class CrossFitting:
         training, (*transformers, final) = self._training, steps_of(model)
         in_halves = _fits_in_halves(final)
         side_by_side = len(self._splits[0][0]) >= _ROWS_WORTH_THREADS and all(map(is_plain, [*transformers, final]))
-        run = thread_map if side_by_side else _one_by_one
+        run = partial(thread_map, worth_threads=side_by_side)
 
         def prepare(split: tuple[np.ndarray, np.ndarray]) -> Fold:
             fold = training.transformed(clone(transformers), training.trainable(split[0], final), split[1])
@@ -185,10 +187,6 @@ class CrossFitting:
         features = kept.folds[0].X_test.shape[1]  # 1 once they are tabulated
         repaid = features >= _FEATURES_WORTH_A_TABLE and kept.uses * features >= _TABLE_COST
         return repaid and self._table_size <= kept.size + self._room()
-
-
-def _one_by_one(function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
-    return list(map(function, items))
 
 
 def _identity(transformers: list[BaseEstimator]) -> bytes | None:

@@ -61,9 +61,8 @@ def label_free_objective(
     splits: list[Split] = []
     for number, (train, test) in enumerate(real_splits):
         held_out = test[typical[test]] if typical[test].any() else test
-        donors = (
-            held_out if len(held_out) >= _LEAST_DONORS else typical.nonzero()[0]
-        )  # leave-one-out has no pairs of its own
+        # Leave-one-out has no pairs of its own.
+        donors = held_out if len(held_out) >= _LEAST_DONORS else typical.nonzero()[0]
         origins = np.tile(held_out, -(-_LEAST_PSEUDO_ROWS // (len(held_out) * len(real_splits))))
         a, b = generator.choice(donors, (2, len(origins)))
         pseudo_rows = sum(map(len, blocks)) + np.arange(len(origins))

@@ -1,5 +1,6 @@
 """Setting a stored detector's limit from a new run of normal rows."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,11 +10,12 @@ from svdd_opt.data.source import ReadOptions
 from svdd_opt.detection import wording
 from svdd_opt.detection.limit import LimitedDetector
 from svdd_opt.detection.loading import load_model, model_file
-from svdd_opt.detection.monitoring import Monitor
-from svdd_opt.detection.tuned import TunedSVDD
+from svdd_opt.detection.tuned import LeftOutWarning, TunedSVDD
 from svdd_opt.detection.watchers import plain_rows
 from svdd_opt.files import StrPath, locked
+from svdd_opt.progress import stage
 from svdd_opt.workflows.findings import Shifts, least_shifts
+from svdd_opt.workflows.score import load_detector
 from svdd_opt.workflows.summary import blindness, shift_sizes, sight
 from svdd_opt.workflows.tables import LaterFile, schema_of
 from svdd_opt.workflows.tuning_record import MANIFEST, METHOD, Findings, TuningRecord
@@ -27,12 +29,6 @@ class Calibration:
     summary: list[str]
 
 
-def _left_out(scores: np.ndarray) -> list[str]:
-    count = np.count_nonzero(np.isinf(scores))
-    why = "they lack too many readings, or have a category that training never saw. Such rows will still alarm"
-    return [f"Left out {count:,} row(s) that cannot be judged: {why}."] if count else []
-
-
 def _growth(earlier: Shifts, now: Shifts) -> str | None:
     before, after = shift_sizes(earlier), shift_sizes(now)
     seen = np.isfinite(before) & np.isfinite(after)
@@ -41,6 +37,7 @@ def _growth(earlier: Shifts, now: Shifts) -> str | None:
     return f"A fault must now be about {wording.number(factor, 2)} times as large to alarm as under the earlier limit."
 
 
+@stage("Calibrating")
 def calibrate(
     model: StrPath,
     data: StrPath,
@@ -54,18 +51,20 @@ def calibrate(
     record = TuningRecord.read(folder) if (folder / MANIFEST).is_file() else None
     load_model(file)  # before the lock, which would create the folder of a mistyped path
     with locked(file if record is None else folder / MANIFEST):
-        detector = load_model(file)
-        monitor = Monitor(detector, events=False)
+        detector = load_detector(file)
         run = LaterFile.read(data, schema_of(detector), reading or ReadOptions(), normal_label)
         if not len(run.normal):
             raise ValueError(f"{data} has no normal rows: all are labelled as anomalies. Give a normal run.")
-        scored = monitor.score(run.normal)
-        before = f"{wording.percent(scored.alarms.mean())} of these rows alarmed under the earlier limit."
-        notes = [*run.notes, *_left_out(scored.scores)]
-        tuned = isinstance(detector, TunedSVDD)
+        tuned, earlier_limit = isinstance(detector, TunedSVDD), detector.offset_
         earlier_shifts = least_shifts(detector) if tuned else []
         detector.set_params(false_alarm_rate=false_alarm_rate or detector.false_alarm_rate)
-        detector.calibrate(run.normal if tuned else plain_rows(detector, run.normal.values))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=LeftOutWarning)  # the summary says it
+            detector.calibrate(run.normal if tuned else plain_rows(detector, run.normal.values))
+        scores = detector.held_out_scores_
+        before = f"{wording.percent((scores < earlier_limit).mean())} of these rows alarmed under the earlier limit."
+        left_out = len(run.normal) - len(scores)
+        notes = [*run.notes, *([wording.unjudged(left_out)] if left_out else [])]
         shifts = least_shifts(detector) if tuned else []
         detector.save(file)
         if record is not None and record.method == METHOD:

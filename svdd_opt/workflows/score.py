@@ -58,8 +58,9 @@ class Scoring:
         if self.labels is None:
             return None
         alarm, normal, counts = self._labelled()
-        result = wording.outcome(alarm, normal, self.monitor.detector.expected_false_alarm_rate_, counts)
-        return f"Label {self.labels.normal!r} is taken as normal. {result}"
+        detector = self.monitor.detector
+        result = wording.outcome(alarm, normal, detector.expected_false_alarm_rate_, counts)
+        return f"Label {self.labels.normal!r} is taken as normal. {result}{wording.trailing(detector, alarm, normal)}"
 
     @property
     def alarms(self) -> str:
@@ -138,8 +139,8 @@ def score(
             monitor.warm_up()
         output = stack.enter_context(open_output(out, SCORE_COLUMNS, data, carried=rows.carried, live=rows.live))
         event_output = events and stack.enter_context(open_output(events, EVENT_COLUMNS, data, live=rows.live))
-        stack.enter_context(showing(progress and not rows.live))
-        advance = stack.enter_context(stage("Scoring", unit="rows"))
+        stack.enter_context(showing(progress))
+        advance = stack.enter_context(stage("Scoring", unit="rows", hidden=rows.live))
 
         def take(batch: Batch | None, scored: Scored) -> None:
             result.events.update(event.kind for event in scored.events)

@@ -66,7 +66,8 @@ class Tuning:
             return f"Test file: {alarm.sum():,} alarms in {len(alarm):,} rows. For labels, give --label."
         both = 0 < normal.mean() < 1
         area = f" AUROC {roc_auc(~normal, evidence.scores, np.ones(len(normal))):.3f}." if both else ""
-        return f"Test file: {wording.outcome(alarm, normal, self.detector.expected_false_alarm_rate_)}{area}"
+        result = wording.outcome(alarm, normal, self.detector.expected_false_alarm_rate_)
+        return f"Test file: {result}{area}{wording.trailing(self.detector, alarm, normal)}"
 
     @property
     def choice(self) -> str:
@@ -128,7 +129,8 @@ def sight(detector: TunedSVDD, shifts: Shifts) -> str | None:
         wide = detector.preprocessor_.n_features_in_ > MOST_SHIFTED_READINGS and detector.facts_ is not None
         return "For the least shift of each reading that alarms, call sensitivity() in Python." if wide else None
     sizes = [
-        f"{name} {'never' if None in pair else wording.number(max(filter(None, pair)), 2)}" for name, *pair in shifts
+        f"{name} {wording.number(size, 2) if size < np.inf else 'never'}"
+        for (name, *_), size in zip(shifts, shift_sizes(shifts), strict=True)
     ]
     lasting = "lasting " * detector.dynamic_
     return f"The least {lasting}shift that alarms, in each reading's own units: {listed(sizes, len(sizes))}."

@@ -15,7 +15,6 @@ from svdd_opt.checks import listed
 from svdd_opt.data.columns import Roles, read_table
 from svdd_opt.data.labels import plain, read_labels
 from svdd_opt.data.source import ReadOptions
-from svdd_opt.data.table import Table
 from svdd_opt.data.writing import write_csv
 from svdd_opt.detection.loading import MODEL_FILE, load_model
 from svdd_opt.detection.tuned import TunedSVDD
@@ -39,22 +38,12 @@ _FREE_TO_CHANGE = ("n_trials", "false_alarm_rate")  # on a rerun
 _PROBED_ROWS = 1000
 
 
-def _training_table(request: Request) -> Table:
-    """With a test file, the label column may be in that alone."""
-    try:
-        return read_table(request.data, request.roles, request.reading)
-    except ValueError as error:
-        if not (request.test and request.roles.label and "Unknown label column" in str(error)):
-            raise
-    return read_table(request.data, replace(request.roles, label=None), request.reading)
-
-
 class _Inputs:
     """The files of a request, read and checked before any trial is run or any file written."""
 
     def __init__(self, request: Request) -> None:
         with stage("Reading"):
-            self.table = table = _training_table(request)
+            self.table = table = read_table(request.data, request.roles, request.reading, needs_label=not request.test)
         self.request, self.record = replace(request, data=list(table.files)), record_of(table)
         self.normal_label = request.settings.get("normal_label")
         labels = None if table.labels is None else read_labels(table.labels, self.normal_label)

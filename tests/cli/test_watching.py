@@ -87,6 +87,15 @@ def test_events_are_dated_by_time_stamps_or_else_by_row(tuned, run):
         assert run(f"score {tuned} new.csv {option}").status == 1
 
 
+def test_labels_count_the_alarms_after_a_fault_as_false_and_the_summary_says_so(tuned, run):
+    done = run("score", tuned, "b.csv", "--label", "state", b=LABELLED)
+    lingering = load_model(tuned).lingering_rows
+    assert f"Alarms can go on for {lingering} rows after a fault" in done.err
+    healthy = run("score", tuned, "c.csv", c=rig(300, 1, start="2026-05-01")).table
+    moved = np.flatnonzero(np.abs(done.table["score"] - healthy["score"]) > 1e-6)
+    assert moved[0] == 100 and 150 < moved[-1] < 150 + lingering
+
+
 def test_foreign_rows_and_least_shifts_are_told(run):
     train = shifted(rig(600, 0), "heat", -np.linspace(60, 20, 30), slice(30))
     done = run("tune a.csv --out out --trials 2", a=train)
@@ -193,7 +202,7 @@ def test_codes_status_words_grades_and_machine_numbers_reach_the_detector(run):
     assert "Carried along, not scored: unit." in done.err
     assert len(table) == 400 and table["alarm"][:300].mean() < 0.12 and table["alarm"][300:].mean() >= 0.95
     assert table["missing"][5:7].tolist() == ["heat", "draw"] and table["top_features"][7] == "grade (never seen: foil)"
-    assert "Left out 1 row(s) that cannot be judged" in run("calibrate out/model.npz c.csv", c=later[:300]).out
+    assert "Left out 1 calibration row(s)" in run("calibrate out/model.npz c.csv", c=later[:300]).out
 
 
 def test_several_files_are_separate_runs_from_python_too(run, tmp_path):

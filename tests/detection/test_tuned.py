@@ -152,6 +152,16 @@ def test_options_give_working_detectors(settings, tmp_path):
     assert len((tmp_path / "trials.jsonl").read_text().splitlines()) == len(detector.study_.trials) + 1 > 10
 
 
+def test_a_bootstrap_never_trains_on_its_held_out_rows():
+    draws = np.random.default_rng(0).integers(len(TRAIN), size=(4, len(TRAIN)))
+    splits = [(drawn, np.setdiff1d(np.arange(len(TRAIN)), drawn)) for drawn in draws]
+    repeated, once = (
+        TunedSVDD(n_trials=3, cv=cv, trust_all=True).fit(TRAIN)
+        for cv in (splits, [(np.unique(train), test) for train, test in splits])
+    )
+    assert repeated.offset_ == once.offset_ and (repeated.predict(FRESH) < 0).mean() < 0.07
+
+
 def test_large_data_is_fitted_on_some_rows_and_calibrated_on_others():
     detector = TunedSVDD(n_trials=3, max_rows=500).fit(readings(30_000, 3))
     assert len(detector.model_.training_scores_) == 500 and "10,000 other rows" in detector.notes_[-1]

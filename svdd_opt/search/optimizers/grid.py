@@ -8,7 +8,7 @@ import numpy as np
 
 from svdd_opt.checks import check_count
 from svdd_opt.search.optimizers import MAX_BATCH
-from svdd_opt.search.replay import Evaluate
+from svdd_opt.search.replay import Evaluate, point
 from svdd_opt.search.space import Choice, Dimension, Int, Params, SearchSpace
 
 Axes = dict[str, list[object]]
@@ -32,7 +32,7 @@ def _visits(space: SearchSpace, sizes: Iterator[int], generator: np.random.Gener
     for size in sizes:
         before = len(visited)
         for stored in _shuffled(_branches(space, size), generator):
-            if (key := frozenset(stored.items())) not in visited:
+            if (key := point(stored)) not in visited:
                 visited.add(key)
                 yield space.from_stored(stored)
         if len(visited) == before and not any(_is_coarser(dimension, size) for dimension in space.values()):
