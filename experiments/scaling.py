@@ -91,12 +91,11 @@ def per_pair(features: int) -> dict[str, float]:
     generator = np.random.default_rng(0)
     A, B, weights = generator.normal(size=(2048, features)), generator.normal(size=(2048, features)), np.ones(2048)
     tile, exponents = np.empty((256, 256)), -generator.random((256, 256))
+    sums = partial(BuiltInGram([Term(GAUSSIAN, 1 / features)]).sums, A, B, weights)
     with threadpool_limits(1):
         return {
             "features": features,
-            "our_ns": 1e9
-            * timed(partial(BuiltInGram([Term(GAUSSIAN, 1 / features)]).sums, A, B, weights))[0]
-            / 2048**2,
+            "our_ns": 1e9 * timed(sums, 2.0)[0] / 2048**2,
             "blas_ns": 1e9 * timed(partial(np.matmul, A[:256], B[:256].T, out=tile))[0] / tile.size,
             "exp_ns": 1e9 * timed(partial(np.exp, exponents, out=tile))[0] / tile.size,
         }
@@ -118,9 +117,8 @@ def draw(sizes: pd.DataFrame, path: Any) -> None:
 
 def main() -> None:
     out = parser(__doc__, "scaling").parse_args().out
-    with multiprocessing.get_context("spawn").Pool(
-        1, maxtasksperchild=1
-    ) as pool:  # a process each, for its peak memory
+    # A process each, for its peak memory.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         sizes = pd.DataFrame(pool.map(at_size, [10_000, 100_000, 1_000_000], chunksize=1))
     tables = {
         "sizes": sizes,

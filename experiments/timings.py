@@ -19,6 +19,7 @@ from svdd_opt import SVDD, LinearSVM, Monitor, TunedSVDD, load_model, reporting
 from svdd_opt.data import make_circle
 from svdd_opt.reporting import style
 from svdd_opt.search import Float, Study
+from svdd_opt.workflows.score import score
 
 Jobs = Iterator[tuple[str, Callable[[], object] | float]]  # a job to time, or seconds that it has measured itself
 
@@ -62,9 +63,8 @@ def detector_jobs() -> Jobs:
         yield f"Monitor with events, {size}, dynamic", partial(Monitor(dynamic).score, X)
     generator = np.random.default_rng(0)
     X = generator.normal(size=(4000, 30)) @ generator.normal(size=(30, 2000)) + generator.normal(0, 3, (4000, 2000))
-    TunedSVDD(n_trials=2).fit(X[:200, :600])
-    yield "TunedSVDD, 5 trials, 4,000 x 2,000", partial(TunedSVDD(n_trials=5).fit, X)
-    yield "  X @ X.T alone", timed(lambda: X @ X.T, 1.0)[0]
+    yield "TunedSVDD, 5 trials, 4,000 x 2,000", timed(partial(TunedSVDD(n_trials=5).fit, X), 15.0)[0]
+    yield "  X @ X.T alone", lambda: X @ X.T
 
 
 def python_jobs(folder: Path) -> Jobs:
@@ -112,8 +112,9 @@ def command_jobs(folder: Path) -> Jobs:
     yield "svdd-opt --help", partial(command, "--help")
     yield (
         "tune, 1,500 rows, compiling first",
-        lambda: command("tune", small, "--out", next(fresh), NUMBA_CACHE_DIR=str(next(fresh))),
+        lambda: command("tune", small, "--out", next(fresh), "--no-dynamic", NUMBA_CACHE_DIR=str(next(fresh))),
     )
+    command("tune", small, "--out", next(fresh), "--trials", 12)  # so that the compiled code is on disk
     yield "tune, 1,500 rows", partial(command, "tune", small, "--out", folder / "small", "--no-dynamic")
     yield "tune, 1,500 rows, dynamic", partial(command, "tune", small, "--out", folder / "dynamic")
     yield "score, 1,500 rows", partial(command, "score", folder / "small", small)
@@ -123,11 +124,14 @@ def command_jobs(folder: Path) -> Jobs:
     for name in ("small", "big"):
         detector = load_model(folder / name)
         vectors, scaled = len(detector.model_.support_), detector.preprocessor_.transform(rows)
-        yield (
-            f"score, 1,000,000 rows, {vectors:,} support vectors",
-            partial(command, "score", folder / name, big, "--out", folder / "scores.csv"),
-        )
-        yield "  its kernel sums alone", partial(detector.model_.score_samples, scaled)
+        jobs = {
+            f"score, 1,000,000 rows, {vectors:,} support vectors": partial(
+                command, "score", folder / name, big, "--out", folder / "scores.csv"
+            ),
+            "  from Python, without the start-up": partial(score, detector, big, folder / "scores.csv"),
+            "  its kernel sums alone": partial(detector.model_.score_samples, scaled),
+        }
+        yield from ((title, timed(job, 5.0)[0]) for title, job in jobs.items())
     scoring = partial(command, "score", folder / "dynamic", big, "--out", folder / "scores.csv")
     yield "score, 1,000,000 rows, the small dynamic model", scoring
     yield "  with events", partial(scoring, "--events", folder / "events.csv")
@@ -135,7 +139,7 @@ def command_jobs(folder: Path) -> Jobs:
         "  through a pipe",
         partial(command, "score", folder / "dynamic", "-", "--out", folder / "scores.csv", piped=big),
     )
-    yield "  pandas.read_csv alone", partial(pd.read_csv, big)
+    yield "  pandas.read_csv alone", timed(partial(pd.read_csv, big), 2.0)[0]
     yield "score -, one row of the dynamic model", live_delay(folder / "dynamic", small)
     yield "calibrate, 1,500 rows", partial(command, "calibrate", folder / "dynamic", small)
     quickstart = Path(__file__).with_name("quickstart.toml")
@@ -144,12 +148,17 @@ def command_jobs(folder: Path) -> Jobs:
     yield "reproduce of it", partial(command, "reproduce", folder / "quickstart")
 
 
+def best_of_several(jobs: Jobs) -> Jobs:
+    """For jobs that leave no folder to resume from."""
+    return ((name, timed(job, 2.0)[0] if callable(job) else job) for name, job in jobs)
+
+
 def main() -> None:
     out, rows = parser(__doc__, "timings").parse_args().out, []
     for dynamic in (False, True):  # compile and import first
         Monitor(TunedSVDD(n_trials=12, dynamic=dynamic).fit(X := normal_rows("cardio", 1500))).score(X)
     with TemporaryDirectory() as folder:
-        for jobs in (python_jobs(Path(folder)), detector_jobs(), command_jobs(Path(folder))):
+        for jobs in (python_jobs(Path(folder)), best_of_several(detector_jobs()), command_jobs(Path(folder))):
             for name, job in jobs:
                 rows.append({"job": name, "seconds": round(timed(job, 1e-9)[0] if callable(job) else job, 4)})
                 print(f"{rows[-1]['seconds']:8.3f}  {name}", flush=True)

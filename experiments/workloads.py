@@ -35,7 +35,7 @@ def normal_rows(name: str, count: int, seed: int = 0) -> np.ndarray:
 
 
 def timed(work: Callable[[], Any], patience: float = 0.6) -> tuple[float, Any]:
-    """The least time of as many runs as fit into `patience` seconds, and the result."""
+    """The least time of as many runs as start within `patience` seconds, and the result."""
     times: list[float] = []
     while sum(times) < patience:
         start = time.perf_counter()
