@@ -10,7 +10,7 @@ from svdd_opt.models.svdd import SVDD
 from svdd_opt.solvers.gram import BuiltInGram, Term, pairwise, product
 from svdd_opt.threads import thread_map
 
-_TILE_ROWS = 32
+_TILE_ROWS = 256
 _MOST_VECTORS = 1000  # enough to say where the nearby normal rows lie
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from svdd_opt.detection.over_time import Memory, ViewModels
@@ -62,7 +63,8 @@ class Scorer:
     @classmethod
     def for_rows(cls, pipeline: Pipeline, X: np.ndarray, weights: np.ndarray, anomalies: np.ndarray) -> "Scorer":
         """Fit the pipeline as in the search's folds."""
-        fit_steps(pipeline, *with_anomalies(X, weights, anomalies))
+        with config_context(transform_output="default"):  # the model will score arrays
+            fit_steps(pipeline, *with_anomalies(X, weights, anomalies))
         return cls(pipeline["preprocess"], pipeline["model"])
 
     def row_scores(self, filled: np.ndarray) -> np.ndarray:

@@ -205,6 +205,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("error")
 def test_scikit_learns_global_settings_change_nothing(detector):
     with config_context(enable_metadata_routing=True, transform_output="pandas"):
         other = clone(detector).fit(TRAIN)
