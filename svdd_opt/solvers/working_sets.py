@@ -35,7 +35,7 @@ class Descent:
         self.pivoting: bool | None = None if self.shortcuts and cache_bytes >= _PIVOTING_BYTES else False
         self.steps = 0
         self.sufficient = 0.0  # the gap to settle for where a smaller one proves costly
-        self.crawled = 0.0  # rough nanoseconds; counting, not timing, keeps the result the same from run to run
+        self.slow_work = 0.0  # rough nanoseconds; counting, not timing, keeps the result the same from run to run
         self.max_steps = max_steps
         self.cache_bytes = cache_bytes
         self.shrinking = shrinking
@@ -51,7 +51,7 @@ class Descent:
             self.compact = bool(sample.mean() < 0.3 * sample[0, 0])
 
     def accepted(self, tolerance: float) -> float:
-        return max(tolerance, self.sufficient) if self.crawled > _CHEAP_NANOSECONDS else tolerance
+        return max(tolerance, self.sufficient) if self.slow_work > _CHEAP_NANOSECONDS else tolerance
 
     def run(self, rows: Rows, point: Point, tolerance: float) -> None:
         """Change `point` in place until its gap is within `tolerance` or the budget is spent."""
@@ -115,7 +115,7 @@ class Descent:
         if count <= min(largest, size + min(size // 2, 300)):
             return np.ones(count, dtype=bool), False, True
         if size > largest:
-            self.crawled = math.inf  # block by block, each digit costs many passes over the support
+            self.slow_work = math.inf  # block by block, each digit costs many passes over the support
             side = largest // 4 if apart and free > 0.9 * largest else largest // 2  # rows apart gain little together
             return worst_rows(point, side, side), False, False
         return chosen, False, violators < free // 10 + _SPARE_ROWS
@@ -125,17 +125,17 @@ class Descent:
         target, allowed = max(tolerance, 0.8 * self.accepted(0.0)), self.max_steps - self.steps
         self._active_set = self._active_set or ActiveSet(min(_PIVOTING_ROWS.stop, self._count))
         steps, self.pivoting = self._active_set.solve(K, point, target, allowed)
-        self.steps, self.crawled = self.steps + steps, self.crawled + steps * point.survey().free ** 2 / 4
+        self.steps, self.slow_work = self.steps + steps, self.slow_work + steps * point.survey().free ** 2 / 4
         return self.pivoting
 
     def _solve_block(self, K: np.ndarray, point: Point, tolerance: float) -> None:
-        """SMO; where it crawls, as on a nearly singular block, qpsolvers finishes the undecided rows."""
+        """SMO; where it is slow, as on a nearly singular block, qpsolvers finishes the undecided rows."""
         count = len(K)
         if self.pivoting and self._pivot(K, point, tolerance):
             return
         spent, patience = 0.0, 1.0
         while self.steps < self.max_steps:
-            # Look soon at how the free rows lie, unless the block is so large that this would count as crawling.
+            # Look soon at how the free rows lie, unless the block is so large that this would count as slow work.
             undecided = self.pivoting is None and not spent and count <= _FLOAT32_ROWS
             allowed = min(3 * count if undecided else max(20 * count, 4000), self.max_steps - self.steps)
             target = max(tolerance, 0.8 * self.accepted(0.0))
@@ -149,7 +149,7 @@ class Descent:
             if steps < allowed or self.steps == self.max_steps:
                 return
             smo_cost, finish_cost = steps * (40 + count / 3), 5e5 + 60 * free**2 + free**3 / 10
-            spent, self.crawled = spent + smo_cost, self.crawled + smo_cost
+            spent, self.slow_work = spent + smo_cost, self.slow_work + smo_cost
             if free <= _MAX_FINISH_ROWS and 48 * free**2 <= self.cache_bytes and spent > patience * finish_cost:
                 if K.dtype != np.float64:  # rounding makes such a block indefinite
                     self.compact = False
