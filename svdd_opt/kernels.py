@@ -15,7 +15,7 @@ from svdd_opt.checks import check_choice, check_number
 from svdd_opt.simd import Lanes, decay, exp, fma, if_less, inlined, spread, sqrt
 
 # A formula starts from x.y, or, from SQUARED_DISTANCE on, from |x - y|^2; LAPLACIAN_L1 from the L1 distance.
-# The codes serve the compiled loops alone: files hold the names.
+# The codes serve the compiled loops alone: files hold the names. GAUSSIAN_BY_EXP is GAUSSIAN as 0.1.0 rounded it.
 LINEAR, POLYNOMIAL, SIGMOID, SQUARED_DISTANCE, GAUSSIAN, GAUSSIAN_BY_EXP, LAPLACIAN, LAPLACIAN_L1 = range(8)
 CODES = {
     "linear": LINEAR,

@@ -19,7 +19,7 @@ _ROWS_WORTH_A_ROOM = 400
 _MAX_FINISH_ROWS = 2000
 _CHEAP_NANOSECONDS = 1e7  # spent on nearly singular blocks before the sufficient gap will do
 _PIVOTING_ROWS = range(40, 640)  # free ones. SMO is quick with fewer, and with more the factor leaves the cache.
-_PIVOTING_BYTES = 2**25  # for its largest block and its factor
+_PIVOTING_BYTES = 48 * 2**20  # for its largest block and its factor
 _CROWDED = 0.6  # a free row's kernel value with its nearest free neighbour, on average
 
 
