@@ -16,7 +16,7 @@ from svdd_opt.comparison.experiment import Experiment
 from svdd_opt.comparison.manifest import MANIFEST, Manifest, read_manifest
 from svdd_opt.comparison.own import Datasets, Metrics, Models, Own
 from svdd_opt.comparison.plan import Plan
-from svdd_opt.comparison.scores import AT_THE_LIMIT, BOOKKEEPING, COLUMNS, FIGURES, LESS_IS_BETTER
+from svdd_opt.comparison.scores import AT_THE_LIMIT, BOOKKEEPING, COLUMNS, FIGURES, LESS_IS_BETTER, MEASURED
 from svdd_opt.comparison.statistics import Verdict, judge
 from svdd_opt.comparison.tasks import UNTUNED, Task, jobs, safe_name, tasks
 from svdd_opt.comparison.winners import winner
@@ -214,8 +214,7 @@ def results_of(manifest: Manifest, plan: Callable[[], Plan]) -> Results:
                 spaces.setdefault(task.model, space)
                 first_seed.setdefault(task, (space, []))[1].extend(journal.trials[: rows[job]["trials"]])
     own_metrics = [name for name in manifest.own["metrics"] if name not in COLUMNS]
-    measured = [name for name in COLUMNS if name not in BOOKKEEPING]
-    scores = pd.DataFrame(manifest.scores).reindex(columns=[*measured, *own_metrics, *BOOKKEEPING])
+    scores = pd.DataFrame(manifest.scores).reindex(columns=[*MEASURED, *own_metrics, *BOOKKEEPING])
     scores = scores.astype(dict.fromkeys(["validation", "test", *FIGURES, *own_metrics], float))
     paths = {name: source_path(folder, name) for name in manifest.own["optimizers"]}
     sources = {name: path.read_text("utf-8", "replace") for name, path in paths.items() if path.is_file()}

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from svdd_opt.comparison.plan import Plan, Problem
-from svdd_opt.comparison.tasks import UNTUNED, Job
+from svdd_opt.comparison.tasks import STUDY_KEYS, UNTUNED, Job
 from svdd_opt.comparison.winners import winner
 from svdd_opt.models.detectors import last_step, support_share
 from svdd_opt.search import Trial
@@ -25,8 +25,9 @@ Scores = dict[str, Any]
 AT_THE_LIMIT = ["false_alarm_rate", "detection", "support_share"]
 FIGURES = [*AT_THE_LIMIT, *METRICS]  # of the winner as `Results.model` returns it
 LESS_IS_BETTER = ("false_alarm_rate", "support_share")
+MEASURED = [*STUDY_KEYS, "validation", "test", *FIGURES]
 BOOKKEEPING = ["trials", "failed", "ended", "params"]
-COLUMNS = ["dataset", "model", "seed", "optimizer", "validation", "test", *FIGURES, *BOOKKEEPING]
+COLUMNS = [*MEASURED, *BOOKKEEPING]
 
 
 def final_scores(plan: Plan, job: Job, problem: Problem, trials: list[Trial], ended: str | None) -> Scores:

@@ -42,7 +42,6 @@ class Descent:
         self._count = rows.shape[0]
         self._active_set: ActiveSet | None = None
         self._room: np.ndarray | None = None
-        self._room_rows = 0
         # Under a narrow kernel most values are small, and so are their float32 errors. Such a block may steer SMO;
         # the slopes are then computed again in float64.
         self.compact = gram.decays and min(rows.shape[0], math.sqrt(cache_bytes / 8)) > _FLOAT32_ROWS
@@ -83,11 +82,13 @@ class Descent:
 
     def _block(self, rows: Rows, dtype: type) -> np.ndarray:
         """Large blocks take turns in one room: fresh memory costs more than the values that fill it."""
-        if (count := rows.shape[0]) > _ROWS_WORTH_A_ROOM and count > self._room_rows:
+        if rows.shape[0] > _ROWS_WORTH_A_ROOM:
             # The smaller room is one that the allocator keeps from fit to fit.
-            self._room_rows = self._count if count > _FLOAT32_ROWS else min(self._count, _FLOAT32_ROWS)
-            self._room = None  # so that two are never held
-            self._room = np.empty(min(int(1.02 * self.cache_bytes), 8 * (self._room_rows + 64) ** 2), np.uint8)
+            most = self._count if rows.shape[0] > _FLOAT32_ROWS else min(self._count, _FLOAT32_ROWS)
+            size = min(int(1.02 * self.cache_bytes), 8 * (most + 64) ** 2)
+            if self._room is None or len(self._room) < size:
+                self._room = None  # so that two are never held
+                self._room = np.empty(size, np.uint8)
         return self.gram.block(rows, dtype, self._room)
 
     def _choose(self, point: Point, survey: Survey) -> tuple[np.ndarray, bool, bool]:
