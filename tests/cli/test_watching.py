@@ -202,7 +202,8 @@ def test_codes_status_words_grades_and_machine_numbers_reach_the_detector(run):
     assert "Carried along, not scored: unit." in done.err
     assert len(table) == 400 and table["alarm"][:300].mean() < 0.12 and table["alarm"][300:].mean() >= 0.95
     assert table["missing"][5:7].tolist() == ["heat", "draw"] and table["top_features"][7] == "grade (never seen: foil)"
-    assert "Left out 1 calibration row(s)" in run("calibrate out/model.npz c.csv", c=later[:300]).out
+    done = run("calibrate out/model.npz c.csv", c=later[:300])
+    assert "Left out 1 calibration row(s) that cannot be judged" in done.out
 
 
 def test_several_files_are_separate_runs_from_python_too(run, tmp_path):
